@@ -1,0 +1,93 @@
+"""Reads the settings from flags, variables and the file, and says what is wrong with them."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings.sources import InitSettingsSource
+
+from fanwatch.errors import UserError
+from fanwatch.settings import Settings
+
+PREFIX = "FANWATCH_"
+DEFAULT_FILE = Path("fanwatch.toml")
+
+
+def find_config(named: Path | None) -> Path | None:
+    """The file that a flag or FANWATCH_CONFIG names, else fanwatch.toml in the working folder if there is one."""
+    if named := named or (Path(name) if (name := os.environ.get(f"{PREFIX}CONFIG")) else None):
+        return named.expanduser().absolute()
+    return DEFAULT_FILE.absolute() if DEFAULT_FILE.exists() else None
+
+
+def load_settings(config: Path | None = None, **flags: object) -> Settings:
+    """A flag that is None was not given."""
+    file = find_config(config)
+    from_file = _read(file) if file else {}
+    _refuse_misspelt_variables()
+
+    class Sources(BaseSettings, Settings):
+        model_config = SettingsConfigDict(
+            env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+        )
+
+        @classmethod
+        def settings_customise_sources(
+            cls,
+            settings_cls: type[BaseSettings],
+            init_settings: PydanticBaseSettingsSource,
+            env_settings: PydanticBaseSettingsSource,
+            dotenv_settings: PydanticBaseSettingsSource,
+            file_secret_settings: PydanticBaseSettingsSource,
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
+
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    try:
+        merged = Sources(**given)
+    except ValidationError as error:
+        problems = "; ".join(_describe(problem) for problem in error.errors())
+        raise UserError(f"Bad settings{f' (with {file})' if file else ''}: {problems}") from None
+    except ValueError as error:
+        raise UserError(f"Bad settings: {error}") from None
+    return Settings.model_construct(merged.model_fields_set, **dict(merged))
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{file} is not valid TOML: {error}") from None
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only near misses: Kubernetes, for one, sets FANWATCH_* variables of its own for a service of that name."""
+    for variable in os.environ:
+        name = variable.removeprefix(PREFIX).partition("__")[0].lower()
+        is_unknown = variable.startswith(PREFIX) and name not in Settings.model_fields
+        if is_unknown and (meant := _closest(name, Settings.model_fields)):
+            raise UserError(f"{variable} is no setting. Did you mean {PREFIX}{meant.upper()}?")
+
+
+def _describe(problem: ErrorDetails) -> str:
+    """Never quotes the value, which may be a secret."""
+    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    if problem["type"] != "extra_forbidden":
+        return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+    name = str(problem["loc"][-1])
+    if len(problem["loc"]) > 1 and name in Settings.model_fields:
+        return f"unknown key {key} ({name} goes above the first [section])"
+    meant = _closest(name, Settings.model_fields) if len(problem["loc"]) == 1 else None
+    return f"unknown key {key}" + (f" (did you mean {meant}?)" if meant else "")
+
+
+def _closest(name: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, list(known), n=1, cutoff=0.85)), None)

@@ -1,0 +1,113 @@
+"""Every setting. Flags win over `FANWATCH_*` variables, which win over fanwatch.toml: see `load_settings`."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
+
+from fanout.money import DOLLAR_PLACES
+from fanout.report import CapKind
+from fanwatch.times import parse_duration
+
+HTTP_PORT = 4318
+GRPC_PORT = 4317
+
+
+def _in_seconds(value: Any) -> Any:
+    seconds = parse_duration(value) if isinstance(value, str) else None
+    return value if seconds is None else seconds
+
+
+def _as_list(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Seconds = Annotated[float, BeforeValidator(_in_seconds), Field(ge=0, le=10**9, allow_inf_nan=False)]
+Amount = Annotated[Decimal, Field(ge=0, le=10**15, decimal_places=DOLLAR_PLACES)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class ServiceSettings(Section):
+    """`[services.NAME]`: what differs for one `service.name`."""
+
+    cap: dict[CapKind, Amount] = {}
+    settle: Seconds | None = None
+    stall: Seconds | None = None
+    silence: Seconds | None = None  # alert when the service has sent nothing for this long
+
+
+class Settings(Section):
+    """Plain values: building one reads neither the environment nor a file."""
+
+    db: str = Field(default_factory=lambda: str(platformdirs.user_data_path("fanwatch") / "fanwatch.duckdb"))
+    host: str = Field("127.0.0.1", min_length=1)
+    port: Port = HTTP_PORT
+    grpc_port: Port | None = None  # None: 4317, or any free port beside another server
+    public_url: str | None = None  # as browsers reach the server; its path is the prefix that a proxy adds
+    allowed_hosts: Annotated[list[str], BeforeValidator(_as_list)] = []
+    ingest_token: SecretStr | None = None
+    viewer_token: SecretStr | None = None
+
+    webhook: SecretStr | None = None
+    settle: Seconds = 10
+    stall: Seconds = 900
+    review_hourly_rate: Amount = Decimal(0)
+    cap: dict[CapKind, Amount] = {}
+    services: dict[str, ServiceSettings] = {}
+
+    @field_validator("db")
+    @classmethod
+    def _expand_home(cls, db: str) -> str:
+        if not db.strip():
+            raise ValueError("name a file")
+        return str(Path(db).expanduser()) if db.startswith("~/") else db
+
+    @field_validator("public_url")
+    @classmethod
+    def _check_public_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or set(url) & set("?#@% "):
+            raise ValueError("write it as https://example.com or https://example.com/fanwatch")
+        return url.rstrip("/")
+
+    @field_validator("ingest_token", "viewer_token")
+    @classmethod
+    def _check_token(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is None:
+            return None
+        text = token.get_secret_value().strip()
+        if not (text and text.isascii() and text.isprintable()):
+            raise ValueError("a token is printable ASCII, and not empty")
+        return SecretStr(text)
+
+    @property
+    def path_prefix(self) -> str:
+        """Empty, or such as `/fanwatch`."""
+        return urlsplit(self.public_url or "").path
+
+    def cap_for(self, service: str) -> dict[CapKind, Decimal]:
+        """The caps for a run of this service that states none of its own."""
+        return self.cap | self._service(service).cap
+
+    def settle_for(self, service: str) -> float:
+        own = self._service(service).settle
+        return self.settle if own is None else own
+
+    def stall_for(self, service: str) -> float:
+        own = self._service(service).stall
+        return self.stall if own is None else own
+
+    def _service(self, name: str) -> ServiceSettings:
+        return self.services.get(name, _NO_OVERRIDES)
+
+
+_NO_OVERRIDES = ServiceSettings()
