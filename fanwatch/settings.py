@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, f
 
 from fanout.money import DOLLAR_PLACES
 from fanout.report import CapKind
+from fanwatch.alerts.settings import AlertSettings
 from fanwatch.times import parse_duration
 
 HTTP_PORT = 4318
@@ -56,6 +57,8 @@ class Settings(Section):
     viewer_token: SecretStr | None = None
 
     webhook: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
+    alerts: AlertSettings = AlertSettings()
     settle: Seconds = 10
     stall: Seconds = 900
     review_hourly_rate: Amount = Decimal(0)
