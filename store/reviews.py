@@ -1,0 +1,77 @@
+"""What a person made of a run's gap. A review is a record: no audit changes it, and it follows a run's new id."""
+
+import time
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+from enum import StrEnum
+
+import polars as pl
+
+from fanout.money import ZERO
+from store.engine import MONEY, Delete, Engine, Put, Rekey, StoreError, Table
+
+LONGEST_NOTE = 10_000
+MOST_MINUTES = 100_000
+
+REVIEWS = Table(
+    "reviews",
+    ("run_id",),
+    pl.Schema(
+        {"run_id": pl.String(), "status": pl.String(), "note": pl.String(), "minutes": MONEY, "saved_ns": pl.Int64()}
+    ),
+)
+
+
+class ReviewStatus(StrEnum):
+    CONFIRMED = "confirmed"
+    FALSE_ALARM = "false_alarm"
+
+
+class BadReview(StoreError):
+    """The review was not saved."""
+
+
+@dataclass(frozen=True)
+class Review:
+    run_id: str
+    status: ReviewStatus
+    note: str
+    minutes: Decimal
+    saved_ns: int
+
+
+class Reviews:
+    """One review a run. Every method takes a run's present id or an earlier one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def get(self, run_id: str) -> Review | None:
+        rows = self._engine.query(
+            "SELECT * FROM reviews WHERE run_id = $run_id", {"run_id": self._present_id(run_id) or run_id}
+        )
+        return next((Review(**row | {"status": ReviewStatus(row["status"])}) for row in rows.to_dicts()), None)
+
+    def save(self, run_id: str, status: ReviewStatus, note: str = "", minutes: Decimal = ZERO) -> Review:
+        """Takes the place of the run's earlier review."""
+        if not (minutes.is_finite() and 0 <= minutes <= MOST_MINUTES):
+            raise BadReview(f"Minutes must be between 0 and {MOST_MINUTES:,}.")
+        if len(note) > LONGEST_NOTE:
+            raise BadReview(f"A note may have up to {LONGEST_NOTE:,} characters.")
+        if (present_id := self._present_id(run_id)) is None:
+            raise BadReview("That run is not in the store.")
+        valid_note = note.encode(errors="replace").decode()
+        review = Review(present_id, ReviewStatus(status), valid_note, round(minutes, 2), time.time_ns())
+        self._engine.write(Put(REVIEWS, REVIEWS.frame([asdict(review)])))
+        if (moved_to := self._present_id(present_id)) not in (None, present_id):  # re-keyed just before the write
+            self._engine.write(Rekey(REVIEWS, pl.DataFrame({"old": [present_id], "new": [moved_to]})))
+        return review
+
+    def remove(self, run_id: str) -> None:
+        self._engine.write(Delete(REVIEWS, pl.DataFrame({"run_id": [self._present_id(run_id) or run_id]})))
+
+    def _present_id(self, run_id: str) -> str | None:
+        for sql in ("SELECT run_id FROM runs WHERE run_id = $id", "SELECT run_id FROM aliases WHERE old_id = $id"):
+            if found := self._engine.query(sql, {"id": run_id})["run_id"].to_list():
+                return str(found[0])
+        return None
