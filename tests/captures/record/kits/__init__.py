@@ -1,0 +1,1 @@
+"""One module per folder of captures: how that framework is instrumented, builds an agent and runs it."""

@@ -1,0 +1,112 @@
+from agents import Agent, Runner, SQLiteSession, function_tool, set_trace_processors
+from apps import dispatch_tools, http_request, lookup
+from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+from script import (
+    ERROR,
+    LEAD,
+    PAUSED,
+    QUESTION,
+    RESEARCHER,
+    SINGLE,
+    TOPICS,
+    VERDICT,
+    Actor,
+    Scenario,
+    ask,
+    lead,
+    say,
+    use,
+    workers,
+)
+
+PACKAGES = ["openai-agents", "openinference-instrumentation-openai-agents"]
+TRIAGE = "You pass each caller to the right colleague."
+
+
+def instrument(provider, content):
+    set_trace_processors([])  # drops the hosted exporter
+    OpenAIAgentsInstrumentor().instrument(tracer_provider=provider)
+
+
+def agent(name, instructions, tools, **options):
+    tools = [tool if hasattr(tool, "on_invoke_tool") else function_tool(tool) for tool in tools]
+    return Agent(name=name, instructions=instructions, tools=tools, model="gpt-4o-mini", **options)
+
+
+def as_tool(agent):
+    return agent.as_tool(agent.name, "Answers one question.")
+
+
+async def run(agent, prompt, stream=False):
+    if not stream:
+        return (await Runner.run(agent, prompt)).final_output
+    result = Runner.run_streamed(agent, prompt)
+    async for _ in result.stream_events():
+        pass
+    return result.final_output
+
+
+async def converse(agent, prompts):
+    session = SQLiteSession("conversation")
+    for prompt in prompts:
+        await Runner.run(agent, prompt, session=session)
+
+
+async def handoffs(kit):
+    closer = agent("closer", LEAD, [])
+    surveyor = agent("surveyor", RESEARCHER, [lookup], handoffs=[closer])
+    with http_request():
+        await run(agent("triage", TRIAGE, [], handoffs=[surveyor]), QUESTION)
+
+
+async def handoff_to_lead(kit):
+    await run(agent("triage", TRIAGE, [], handoffs=[agent("lead", LEAD, dispatch_tools(kit))]), QUESTION)
+
+
+async def stop_at_tools(kit):
+    await run(agent("lead", LEAD, dispatch_tools(kit), tool_use_behavior="stop_on_first_tool"), QUESTION)
+
+
+@function_tool(needs_approval=True)
+async def sign(building: str) -> str:
+    """Sign the lease."""
+    return "Signed."
+
+
+def approval(resume):
+    async def app(kit):
+        signer = agent("lead", LEAD, [*dispatch_tools(kit, tools=[lookup, sign]), sign])
+        result = await Runner.run(signer, QUESTION)
+        if resume:
+            state = result.to_state()
+            for interruption in result.interruptions:
+                state.approve(interruption)
+            await Runner.run(signer, state)
+
+    return app
+
+
+def triage():
+    return Actor("triage", (TRIAGE,), [use("transfer", {})])
+
+
+def scenarios():
+    story = "One agent hands off to a second, and that to a third, inside an HTTP request."
+    surveyor = Actor("surveyor", (RESEARCHER,), [use("lookup", "rent"), use("transfer", {})])
+    yield "handoff", Scenario(story, handoffs, [triage(), surveyor, lead(say(VERDICT))], facts=SINGLE)
+    story = "An agent hands off to the lead, whose three workers return."
+    yield "handoff-then-clean", Scenario(story, handoff_to_lead, [triage(), lead(ask(*TOPICS), say(VERDICT)), *workers()])
+    story = "An agent hands off to the lead, which answers though a worker failed."
+    actors = [triage(), lead(ask(*TOPICS), say(VERDICT)), *workers(transit=[ERROR])]
+    yield "handoff-then-swallowed", Scenario(story, handoff_to_lead, actors, 1)
+    story = "The lead's one worker gives the final output, with no lead call after it."
+    yield "worker-last", Scenario(story, stop_at_tools, [lead(ask("rent")), workers()[0]])
+    signing = use("sign", "Harbour Street")
+    story = "The workers return; the lead asks for approval to sign, and waits."
+    yield "paused", Scenario(story, approval(resume=False), [lead(ask(*TOPICS), signing), *workers()], facts=PAUSED)
+    story = "The lead asks for approval to sign, gets it, and answers."
+    actors = [lead(ask(*TOPICS), signing, say(VERDICT)), *workers()]
+    yield "resumed", Scenario(story, approval(resume=True), actors, facts=PAUSED | {"runs": 2})
+    story = "A worker asks for approval to sign, and the whole run waits."
+    actors = [lead(ask(*TOPICS)), *workers(rent=[signing])]
+    yield "worker-paused", Scenario(story, approval(resume=False), actors, facts=PAUSED)
