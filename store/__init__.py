@@ -1,0 +1,40 @@
+"""Schema, migrations, writes and every query. The only package with SQL."""
+
+from pathlib import Path
+from typing import Self
+
+from store.duck.engine import DuckEngine
+from store.engine import Engine, StoreError, StoreInUse, StoreUnavailable
+from store.runs import Runs
+from store.spans import Spans
+
+__all__ = ["Store", "StoreError", "StoreInUse", "StoreUnavailable", "open_store"]
+
+
+class Store:
+    """The areas of one store. Each is safe to use from any thread."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.spans = Spans(engine)
+        self.runs = Runs(engine)
+
+    @property
+    def revision(self) -> int:
+        """Changes whenever the stored data does."""
+        return self.engine.revision
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_store(location: str | Path, *, create: bool = True) -> Store:
+    if not create and not Path(location).exists():
+        raise StoreError(f"There is no store at {location}. Name one with --db.")
+    return Store(DuckEngine(Path(location)))

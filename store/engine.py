@@ -78,13 +78,24 @@ class Rekey:
     table: Table
     moves: pl.DataFrame  # old, new
 
+    def steps(self, rows: pl.DataFrame) -> tuple[Delete, Put]:
+        """The move, given the table's rows under the old and the new ids."""
+        key = list(self.table.key)
+        before = rows.join(self.moves, left_on="run_id", right_on="old")
+        if "run_id" in key:
+            staying = rows.join(before, on=key, how="anti")
+            new_key = ["new" if name == "run_id" else name for name in key]
+            before = before.join(staying, left_on=new_key, right_on=key, how="anti").unique(new_key)
+        after = before.with_columns(run_id="new").select(rows.columns)
+        return Delete(self.table, before.select(key)), Put(self.table, after)
+
 
 Change = Put | Insert | Delete | Rekey
 
 
 @dataclass(frozen=True)
 class Arrivals:
-    """The traces that some consecutive appends touched."""
+    """The traces that a stretch of appended spans belongs to."""
 
     traces: pl.DataFrame  # trace_id, first_seq, last_seq
     position: int  # where the next ones start
@@ -99,6 +110,10 @@ class Stats:
 class Engine(Protocol):
     """Every method may be called from any thread, and may raise `StoreUnavailable`."""
 
+    @property
+    def revision(self) -> int:
+        """Changes whenever the stored data does. Cheap."""
+
     def query(self, sql: str, params: Params | None = None) -> pl.DataFrame: ...
 
     def stream(self, sql: str, params: Params | None = None) -> Iterator[pl.DataFrame]:
@@ -111,12 +126,15 @@ class Engine(Protocol):
         """
 
     def append(self, spans: pl.DataFrame) -> None:
-        """Durably add rows to `spans`, under a `seq` that the engine chooses."""
+        """Durably add rows to `spans`, under `seq` numbers that the engine chooses and that grow with time."""
 
     def arrivals(self, after: int | None, span_limit: int) -> Arrivals | None:
-        """What was appended after a position, by default the recorded one: whole appends, about `span_limit` spans."""
+        """What was appended after a position, by default the recorded one. A large span counts as several."""
 
     def stats(self) -> Stats: ...
+
+    def waiting_since_ns(self) -> int | None:
+        """When the first span beyond the recorded position arrived."""
 
     def size(self) -> int:
         """Bytes on disk."""

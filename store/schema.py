@@ -31,7 +31,8 @@ _OF_RUN = {
     "task": _TEXT,
 }
 
-# Grows with each commit of the auditor. Rows lie in this order, so it bounds the search for a run's rows.
+# The wall clock at a commit of the auditor, made to grow strictly.
+# Rows lie in this order, so it bounds the search for a run's rows.
 _AUDIT_SEQ = {"audit_seq": _INT}
 
 SPANS = Table(
@@ -47,7 +48,7 @@ TRACES = Table(
     pl.Schema(
         {
             "trace_id": _TEXT,
-            "first_seq": _INT,  # all its spans lie between these two appends
+            "first_seq": _INT,  # all its spans lie between these two
             "last_seq": _INT,
             "span_count": _INT,  # distinct, at its last audit
             "start_ns": _INT,
@@ -153,14 +154,34 @@ FINDINGS = Table(
     "findings",
     ("run_id", "ordinal"),
     pl.Schema(
-        {**_OF_RUN, "ordinal": _INT, "rule": _TEXT, "severity": _TEXT, "message": _TEXT, "workers": _TEXTS, **_AUDIT_SEQ}
+        {
+            **_OF_RUN,
+            "ordinal": _INT,
+            "rule": _TEXT,
+            "severity": _TEXT,
+            "message": _TEXT,
+            "workers": _TEXTS,
+            **_AUDIT_SEQ,
+        }
     ),
 )
+
+_RUN_FACTS = ("verdict", "claimed_success", "worker_count", "gated_workers", "slices", "verified_slices")
 
 RUN_MODELS = Table(
     "run_models",
     ("run_id", "model"),
-    pl.Schema({**_OF_RUN, "model": _TEXT, **_SPEND, "waste_usd": MONEY, "waste_tokens": _INT, **_AUDIT_SEQ}),
+    pl.Schema(
+        {
+            **_OF_RUN,
+            **{name: RUNS.schema[name] for name in _RUN_FACTS},
+            "model": _TEXT,
+            **_SPEND,
+            "waste_usd": MONEY,
+            "waste_tokens": _INT,
+            **_AUDIT_SEQ,
+        }
+    ),
 )
 
 RUN_TRACES = Table("run_traces", ("run_id", "trace_id"), pl.Schema({"run_id": _TEXT, "trace_id": _TEXT, **_AUDIT_SEQ}))

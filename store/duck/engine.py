@@ -1,0 +1,172 @@
+"""`Engine` on DuckDB."""
+
+import glob
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import cast
+
+import polars as pl
+from duckdb import DuckDBPyConnection as Connection
+
+from store.duck import file
+from store.duck.pool import Pool
+from store.duck.sql import apply, select, to_frame
+from store.engine import Arrivals, Change, Insert, Params, Stats, StoreError, StoreUnavailable
+from store.schema import SPANS
+from store.tables import TABLES
+
+_STREAM_ROWS = 8192
+_SPARE_BYTES = 32 * 2**20
+
+# `seq` steps further over a large span, so a stretch of it bounds both rows and bytes.
+_SEQ_STEP = 1 + pl.sum_horizontal(pl.col("attributes", "events").str.len_bytes()).cast(pl.Int64) // 1024
+
+
+class DuckEngine:
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        self._pool = Pool(self._path)
+        self._appending = threading.Lock()  # commits become visible in the order of their `seq`
+        self._writing = threading.Lock()  # DuckDB fails, rather than waits, when two transactions touch one row
+        self._copying = threading.Lock()
+        self.revision = 0
+        self._stats = (-1, Stats(0, 0))
+        self._last_seq: int = self.query(
+            "SELECT greatest(position, (SELECT max(seq) FROM spans)) FROM fanwatch",
+        ).item()
+        for leftover in self._path.parent.glob(glob.escape(file.draft_prefix(self._path)) + "*"):
+            shutil.rmtree(leftover)  # of a compaction that was killed
+
+    def query(self, sql: str, params: Params | None = None) -> pl.DataFrame:
+        with self._pool.lease() as connection, select(connection, sql, params) as relation:
+            return to_frame(relation.to_arrow_table())
+
+    def stream(self, sql: str, params: Params | None = None) -> Iterator[pl.DataFrame]:
+        with self._pool.lease() as connection, select(connection, sql, params) as relation:
+            reader = relation.to_arrow_reader(_STREAM_ROWS)
+            yield to_frame(reader.schema.empty_table())
+            yield from map(to_frame, reader)
+
+    def write(self, *changes: Change, position: int | None = None) -> None:
+        with self._writing, self._pool.lease() as connection:
+            connection.begin()
+            for change in changes:
+                apply(connection, change)
+            if position is not None:
+                connection.execute("UPDATE fanwatch SET position = ?", [position])
+            connection.commit()
+            self.revision += 1
+
+    def append(self, spans: pl.DataFrame) -> None:
+        with self._appending, self._pool.lease() as connection:
+            rows = spans.with_columns(seq=self._last_seq + _SEQ_STEP.cum_sum())
+            self._last_seq = rows["seq"][-1]  # also if the insert fails: it may have reached the log
+            apply(connection, Insert(SPANS, rows))
+            self.revision += 1
+
+    def arrivals(self, after: int | None, span_limit: int) -> Arrivals | None:
+        after = self._position() if after is None else after
+        first = self.query("SELECT seq FROM spans WHERE seq > $after ORDER BY seq LIMIT 1", {"after": after})
+        if first.is_empty():
+            return None
+        traces = self.query(
+            """SELECT trace_id, min(seq) AS first_seq, max(seq) AS last_seq FROM spans
+               WHERE seq > $after AND seq < $before GROUP BY trace_id""",
+            {"after": after, "before": first.item() + span_limit},
+        )
+        return Arrivals(traces, traces.select(pl.max("last_seq")).item() or first.item())
+
+    def waiting_since_ns(self) -> int | None:
+        sql = "SELECT min(arrived_ns) FROM spans WHERE seq > $position"
+        return cast(int | None, self.query(sql, {"position": self._position()}).item())
+
+    def _position(self) -> int:
+        return int(self.query("SELECT position FROM fanwatch").item())
+
+    def stats(self) -> Stats:
+        revision = self.revision
+        if self._stats[0] != revision:
+            self._stats = revision, self._count()
+        return self._stats[1]
+
+    def _count(self) -> Stats:
+        with self._pool.lease() as connection:
+            connection.begin()  # one snapshot, or an audit that commits meanwhile would count its spans twice
+            [(position,)] = connection.execute("SELECT position FROM fanwatch").fetchall()
+            [(audited, deferred, waiting, changed)] = connection.execute(
+                """FROM (SELECT coalesce(sum(span_count), 0), count(*) FILTER (deferred) FROM traces),
+                        (SELECT count(*), count(DISTINCT trace_id) FROM spans WHERE seq > ?)""",
+                [position],
+            ).fetchall()
+            connection.commit()
+        return Stats(spans=audited + waiting, pending=deferred + changed)
+
+    def size(self) -> int:
+        total = 0
+        for path in (self._path, Path(f"{self._path}.wal")):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+    def backup(self, target: Path) -> None:
+        if target.exists() or Path(f"{target}.wal").exists():
+            raise StoreError(f"{target} exists already. Choose a new file for the backup.")
+        if not target.parent.is_dir():
+            raise StoreError(f"The folder {target.parent} does not exist.")
+        with self._copying, self._pool.lease() as connection, file.draft_beside(target) as draft:
+            _require_room(connection, target.parent)
+            with file.drafting(connection, draft):
+                connection.begin()
+                _copy_new_spans(connection)
+                _copy_all_but_spans(connection)
+                connection.commit()
+            file.put_in_place(draft, target)
+
+    def compact(self) -> None:
+        """Copies the store, as DuckDB never shrinks a file. No span may be deleted meanwhile."""
+        with self._copying, ExitStack() as outer, ExitStack() as leased:
+            connection = leased.enter_context(self._pool.lease())
+            _require_room(connection, self._path.parent)
+            draft = outer.enter_context(file.draft_beside(self._path))
+            leased.enter_context(file.drafting(connection, draft))
+            # Most of the bytes are spans, which never change: writers wait only for the rest.
+            _copy_new_spans(connection)
+            outer.enter_context(self._writing)
+            _copy_all_but_spans(connection)
+            _copy_new_spans(connection)
+            outer.enter_context(self._appending)
+            _copy_new_spans(connection)
+            leased.close()
+            with self._pool.released():
+                if Path(f"{self._path}.wal").exists():
+                    raise StoreUnavailable("The store's log could not be folded in, so the file keeps its size.")
+                file.put_in_place(draft, self._path)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _copy_new_spans(connection: Connection) -> None:
+    [(copied,)] = connection.execute("SELECT coalesce(max(seq), 0) FROM draft.spans").fetchall()
+    connection.execute("INSERT INTO draft.spans BY NAME SELECT * FROM store.spans WHERE seq > ?", [copied])
+
+
+def _copy_all_but_spans(connection: Connection) -> None:
+    for table in TABLES:
+        if table is not SPANS:
+            connection.execute(f"INSERT INTO draft.{table.name} BY NAME SELECT * FROM store.{table.name}")
+    connection.execute("UPDATE draft.fanwatch SET position = (SELECT position FROM store.fanwatch)")
+
+
+def _require_room(connection: Connection, folder: Path) -> None:
+    [(used,)] = connection.execute(
+        "SELECT used_blocks * block_size FROM pragma_database_size() WHERE database_name = 'store'"
+    ).fetchall()
+    needed, free = used + _SPARE_BYTES, shutil.disk_usage(folder).free
+    if free < needed:
+        raise StoreError(
+            f"A copy of the store needs up to {needed / 1e6:,.0f} MB, and {folder} has {free / 1e6:,.0f} MB free."
+        )
