@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from fanwatch.commands.cost import cost
+from fanwatch.commands.prices import prices
 from fanwatch.errors import explain
 from fanwatch.terminal import plain
 
@@ -34,6 +36,10 @@ def fanwatch(
     ] = False,
 ) -> None:
     """Audits agent fan-outs: hidden gaps, shared caps, and cost per verified outcome."""
+
+
+app.command("cost")(cost)
+app.add_typer(prices, name="prices")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from fanout.money import DOLLAR_PLACES
 from fanout.report import CapKind
 from fanwatch.alerts.settings import AlertSettings
 from fanwatch.times import parse_duration
+from ingest.prices import PriceSettings
 
 HTTP_PORT = 4318
 GRPC_PORT = 4317
@@ -62,6 +63,7 @@ class Settings(Section):
     settle: Seconds = 10
     stall: Seconds = 900
     review_hourly_rate: Amount = Decimal(0)
+    prices: PriceSettings = Field(default_factory=PriceSettings)
     cap: dict[CapKind, Amount] = {}
     services: dict[str, ServiceSettings] = {}
 

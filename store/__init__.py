@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Self
 
+from store.costs import Costs
 from store.duck.engine import DuckEngine
 from store.engine import Engine, StoreError, StoreInUse, StoreUnavailable
+from store.overview import Overview
+from store.reviews import Reviews
 from store.runs import Runs
 from store.spans import Spans
 
@@ -18,6 +21,9 @@ class Store:
         self.engine = engine
         self.spans = Spans(engine)
         self.runs = Runs(engine)
+        self.costs = Costs(engine)
+        self.overview = Overview(engine)
+        self.reviews = Reviews(engine)
 
     @property
     def revision(self) -> int:

@@ -20,12 +20,11 @@ _CAUSES = tuple(f"{cause}_{unit}" for cause in (*LOST_STATES, "after_cap") for u
 
 def sums_by(engine: Engine, scope: Scope, by: Grouping) -> pl.DataFrame:
     if by == "model":
-        source = f"""(SELECT * FROM run_models WHERE {scope.condition("run_start_ns")}) AS parts JOIN (
-            SELECT run_id, verdict, claimed_success, worker_count, gated_workers, slices, verified_slices
-            FROM runs WHERE {scope.condition()}) AS whole USING (run_id)"""
-        amounts: tuple[str, ...] = (*_SPEND, *_WASTE)
+        source = f"run_models WHERE {scope.condition('run_start_ns')}"
+        amounts = [*_SPEND, *_WASTE]
     else:
-        source, amounts = f"runs WHERE {scope.condition()}", (*_SPEND, *_WASTE, *_CAUSES)
+        source = f"runs WHERE {scope.condition()}"
+        amounts = [*_SPEND, *_WASTE, *_CAUSES]
     kinds = engine.query(
         f"""SELECT {_KEYS[by]} AS group_key, verdict, claimed_success, {IS_FANOUT} AS is_fanout,
                    gated_workers > 0 AS is_gated, count(*) AS n, sum(verified_slices) AS sum_verified_slices,
