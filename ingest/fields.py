@@ -51,6 +51,17 @@ def deeper(depth: int) -> int:
     return depth + 1
 
 
+def plain(value: object, depth: int = 0) -> object:
+    """A value from a format that holds attributes as ordinary JSON."""
+    if isinstance(value, list):
+        depth = deeper(depth)
+        return [plain(item, depth) for item in value]
+    if isinstance(value, dict):
+        depth = deeper(depth)
+        return {key: plain(item, depth) for key, item in value.items()}
+    return integer(value) if type(value) is int else value
+
+
 def check_count(count: int) -> None:
     if count > MAX_ATTRIBUTES:
         raise BadSpanError(TOO_MANY)

@@ -106,7 +106,8 @@ class _ResourceSpans(_Message):
 class _Request(_Message):
     resource_spans: list[_ResourceSpans] | None = None
     batches: list[_ResourceSpans] | None = None
-    trace: "_Request | None" = None
+    trace: "_Request | None" = None  # Tempo's second API
+    result: "_Request | None" = None  # Jaeger's third
 
 
 # Not strict: 64-bit integers, and "NaN", come as strings.
@@ -139,7 +140,7 @@ def rows(text: bytes) -> Iterator[Row]:
         raise MalformedError(f"not an OTLP JSON trace request: {error}") from None
     except RecursionError:
         raise MalformedError("not an OTLP JSON trace request: it is nested too deeply") from None
-    request = request.trace or request
+    request = request.trace or request.result or request
     for group in request.resource_spans or request.batches or ():
         for scope_spans in group.scope_spans or group.instrumentation_library_spans or ():
             yield from _scope_rows(group, scope_spans)
