@@ -11,4 +11,6 @@ def explain(error: BaseException) -> str | None:
         return str(error)
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    return None
+    from store import StoreError  # slow to load, and by now either loaded or not the cause
+
+    return str(error) if isinstance(error, StoreError) else None

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 
-from fanwatch.operations.base import Workspace
 from fanwatch.settings import Settings
 from fanwatch.times import parse_moment
+from fanwatch.workspace import Workspace
 from store import Store
 
 _TIME_FORMS = "an ISO 8601 date or time (UTC unless it says otherwise), or an age such as 24h or 7d"

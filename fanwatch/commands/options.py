@@ -20,6 +20,12 @@ Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The settings 
 Port = Annotated[
     int | None, typer.Option(metavar="N", help="Port for OTLP/HTTP, the API and the pages. Default: 4318.")
 ]
+Host = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Any but the default, 127.0.0.1, needs tokens.")
+]
+GrpcPort = Annotated[int | None, typer.Option(metavar="N", help="Port for OTLP/gRPC. Default: 4317.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
 Webhook = Annotated[str | None, typer.Option(metavar="URL", help="Where to POST alerts.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

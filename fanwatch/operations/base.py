@@ -3,27 +3,18 @@
 import importlib
 import pkgutil
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_type_hints
+from functools import cache
+from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from fanwatch import operations
-from fanwatch.settings import Settings
 from fanwatch.terminal import Progress
+from fanwatch.workspace import Workspace
 
-if TYPE_CHECKING:
-    from store import Store
+__all__ = ["Operation", "Workspace", "all_operations"]
 
 Result = TypeVar("Result")
-
-
-@dataclass
-class Workspace:
-    """The open store, with the settings of whoever holds it."""
-
-    settings: Settings
-    store: "Store"
 
 
 class Operation(BaseModel, Generic[Result]):
@@ -40,6 +31,7 @@ class Operation(BaseModel, Generic[Result]):
         return TypeAdapter(get_type_hints(cls.run)["return"])
 
 
+@cache
 def all_operations() -> dict[str, type[Operation[Any]]]:
     modules = pkgutil.iter_modules(operations.__path__, f"{operations.__name__}.")
     return {
