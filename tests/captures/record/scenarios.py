@@ -137,5 +137,6 @@ def guilty():
 
 
 def scenarios(kit):
-    shared = [*innocent(kit), *guilty()] if hasattr(kit, "run") else []
-    return dict([*shared, *kit.scenarios()] if hasattr(kit, "scenarios") else shared)
+    found = dict([*innocent(kit), *guilty()] if hasattr(kit, "run") else [])
+    found.update(kit.scenarios() if hasattr(kit, "scenarios") else [])
+    return {name: scenario for name, scenario in found.items() if name not in getattr(kit, "CANNOT_PLAY", ())}

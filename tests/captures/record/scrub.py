@@ -5,9 +5,20 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from google.protobuf.message import Message
+
 # The first and last words of each passage. Between them any text matches, however often it has been escaped.
 PASSAGES = [
+    # Agno
+    ("Use this function to", "team member."),
+    ("The ID of the member", "<team_members>."),
+    ("A clear and concise", "looks like."),
     # Google ADK
+    ("You have a list of", "function are"),
+    ("You have a list of", "function call."),
+    ("Transfer the qu", "to transfer to."),
+    ("For context: below", "from the user."),
+    ("This tool call requires", "or reject."),
     ("The description about you", "is"),
     ("You are an agent.", "name is"),
     # CrewAI
@@ -26,11 +37,17 @@ PASSAGES = [
     ("The role/name of", "to ask"),
     # OpenAI Agents
     ("Default input schema", "calls."),
+    ("Handoff to the", "the request."),
+    # pydantic-ai
+    ("The final response", "conversation"),
     # smolagents
+    ("Please try again or", "another tool"),
     ("Provides a final", "problem."),
     ("The final answer to", "problem"),
     ("Please try again or", "team member"),
     ("Now let", "different approach."),
+    # Strands
+    ("The input to send", "agent tool."),
 ]
 PLACES = {
     sysconfig.get_path("stdlib"): "/usr/lib/python",
@@ -63,7 +80,7 @@ def scrub(message):
             for pair in [pair for pair in value if pair.key.startswith(HOST_KEYS)]:
                 value.remove(pair)
         if field.message_type:
-            for child in value if field.is_repeated else [value]:
+            for child in [value] if isinstance(value, Message) else value:
                 scrub(child)
         elif isinstance(value, str):
             setattr(message, field.name, scrub_text(value))

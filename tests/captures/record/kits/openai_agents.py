@@ -1,4 +1,4 @@
-from agents import Agent, Runner, SQLiteSession, function_tool, set_trace_processors
+from agents import Agent, Runner, SQLiteSession, function_tool, set_trace_processors, trace
 from apps import dispatch_tools, http_request, lookup
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 from script import (
@@ -73,17 +73,21 @@ async def sign(building: str) -> str:
     return "Signed."
 
 
-def approval(resume):
-    async def app(kit):
-        signer = agent("lead", LEAD, [*dispatch_tools(kit, tools=[lookup, sign]), sign])
-        result = await Runner.run(signer, QUESTION)
-        if resume:
-            state = result.to_state()
-            for interruption in result.interruptions:
-                state.approve(interruption)
-            await Runner.run(signer, state)
+def signer(kit):
+    return agent("lead", LEAD, [*dispatch_tools(kit, tools=[lookup, sign]), sign])
 
-    return app
+
+async def paused(kit):
+    await Runner.run(signer(kit), QUESTION)
+
+
+async def resumed(kit):
+    with trace("review"):  # without a trace that is still open, the resumed part leaves no spans
+        result = await Runner.run(agent := signer(kit), QUESTION)
+        state = result.to_state()
+        for interruption in result.interruptions:
+            state.approve(interruption)
+        await Runner.run(agent, state)
 
 
 def triage():
@@ -95,7 +99,10 @@ def scenarios():
     surveyor = Actor("surveyor", (RESEARCHER,), [use("lookup", "rent"), use("transfer", {})])
     yield "handoff", Scenario(story, handoffs, [triage(), surveyor, lead(say(VERDICT))], facts=SINGLE)
     story = "An agent hands off to the lead, whose three workers return."
-    yield "handoff-then-clean", Scenario(story, handoff_to_lead, [triage(), lead(ask(*TOPICS), say(VERDICT)), *workers()])
+    yield (
+        "handoff-then-clean",
+        Scenario(story, handoff_to_lead, [triage(), lead(ask(*TOPICS), say(VERDICT)), *workers()]),
+    )
     story = "An agent hands off to the lead, which answers though a worker failed."
     actors = [triage(), lead(ask(*TOPICS), say(VERDICT)), *workers(transit=[ERROR])]
     yield "handoff-then-swallowed", Scenario(story, handoff_to_lead, actors, 1)
@@ -103,10 +110,10 @@ def scenarios():
     yield "worker-last", Scenario(story, stop_at_tools, [lead(ask("rent")), workers()[0]])
     signing = use("sign", "Harbour Street")
     story = "The workers return; the lead asks for approval to sign, and waits."
-    yield "paused", Scenario(story, approval(resume=False), [lead(ask(*TOPICS), signing), *workers()], facts=PAUSED)
-    story = "The lead asks for approval to sign, gets it, and answers."
+    yield "paused", Scenario(story, paused, [lead(ask(*TOPICS), signing), *workers()], facts=PAUSED)
+    story = "The lead asks for approval to sign, gets it, and answers in the same trace."
     actors = [lead(ask(*TOPICS), signing, say(VERDICT)), *workers()]
-    yield "resumed", Scenario(story, approval(resume=True), actors, facts=PAUSED | {"runs": 2})
+    yield "resumed", Scenario(story, resumed, actors)
     story = "A worker asks for approval to sign, and the whole run waits."
     actors = [lead(ask(*TOPICS)), *workers(rent=[signing])]
-    yield "worker-paused", Scenario(story, approval(resume=False), actors, facts=PAUSED)
+    yield "worker-paused", Scenario(story, paused, actors, facts=PAUSED)
