@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Self
 
+from store.alerts import Alerts
 from store.costs import Costs
 from store.duck.engine import DuckEngine
 from store.engine import Engine, StoreError, StoreInUse, StoreUnavailable
+from store.outbox import Outbox
 from store.overview import Overview
 from store.reviews import Reviews
 from store.runs import Runs
@@ -24,6 +26,8 @@ class Store:
         self.costs = Costs(engine)
         self.overview = Overview(engine)
         self.reviews = Reviews(engine)
+        self.alerts = Alerts(engine)
+        self.outbox = Outbox(engine)
 
     @property
     def revision(self) -> int:

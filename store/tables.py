@@ -1,5 +1,6 @@
 """Every table of the store."""
 
+from store.alerts import ALERT_TABLES
 from store.engine import Table
 from store.reviews import REVIEWS
 from store.schema import ALIASES, REJECTIONS, RUN_TABLES, SPANS, TRACE_TABLES
@@ -9,6 +10,7 @@ RECORD_TABLES: tuple[Table, ...] = (
     ALIASES,
     REJECTIONS,
     REVIEWS,
+    *ALERT_TABLES,
 )
 
 FOLLOW_RUNS = tuple(table for table in RECORD_TABLES if "run_id" in table.schema)

@@ -47,7 +47,7 @@ class Route(_Section):
 
     @model_validator(mode="after")
     def _check_satisfiable(self) -> Self:
-        if not self._rules():
+        if not self.rules:
             raise ValueError(f"none of its rules is as grave as {self.severity}, so nothing would match")
         return self
 
@@ -55,9 +55,10 @@ class Route(_Section):
         """The rules that it passes on for runs of this kind."""
         choices = ((service, self.service), (environment, self.environment), (task, self.task))
         matches = all(any(fnmatchcase(value, pattern) for pattern in patterns or ["*"]) for value, patterns in choices)
-        return self._rules() if matches else frozenset()
+        return self.rules if matches else frozenset()
 
-    def _rules(self) -> frozenset[str]:
+    @property
+    def rules(self) -> frozenset[str]:
         if self.severity is None:
             return frozenset(self.rule or DEFAULT_RULES)
         return rules_from(self.severity).intersection(self.rule or SEVERITY)

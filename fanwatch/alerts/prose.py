@@ -1,0 +1,57 @@
+"""Alerts as text for people: one in full, or many as a count."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dashboard.text import clip, words
+from fanwatch.alerts.message import Message
+from fanwatch.alerts.rules import CAP, GAP, Signal, rank, topic_of
+from fanwatch.terminal import count, plain
+from store.alerts import Status
+
+_LISTED = 3
+_HEADLINES: dict[str, str] = {
+    GAP: "Hidden gap",
+    CAP: "Cap broken",
+    Signal.CAP_WARNING: "Near its cap",
+    Signal.CAP_UNCHECKED: "Cap cannot be checked",
+    Signal.INCOMPLETE: "Run stalled",
+    Signal.AUDIT_ERROR: "Audit failed",
+    Signal.SERVICE_SILENT: "Service silent",
+}
+# Escaping differs from service to service, and none escapes a mention. Look-alikes mean nothing to any of them.
+_LOOK_ALIKES = str.maketrans("@<>[]*`~|", "\uff20\u2039\u203a\uff3b\uff3d\u2217\u02cb\u223c\u2223")
+
+
+def headline(message: Message) -> str:
+    where = _inert(" / ".join(filter(None, [message.service, message.environment, message.task])), 120)
+    return f"{'Resolved: ' if message.status is Status.RESOLVED else ''}{_news(message)}: {where}"
+
+
+def sentence(message: Message, length: int = 600) -> str:
+    return _inert(message.summary, length)
+
+
+def compose(messages: Sequence[Message]) -> tuple[str, str]:
+    """A title and a body, short enough for any chat."""
+    if len(messages) == 1:
+        return headline(messages[0]), f"{sentence(messages[0])}\n{messages[0].url}"
+    ordered = sorted(messages, key=lambda message: (message.status is Status.RESOLVED, rank(message.severity)))
+    firing = Counter(_news(message) for message in ordered if message.status is Status.FIRING)
+    resolved = len(messages) - firing.total()
+    totals = [count(firing.total(), "alert")] * bool(firing) + [f"{resolved:,} resolved"] * bool(resolved)
+    lines = [", ".join(f"{news}: {number:,}" for news, number in firing.items())] * bool(firing)
+    lines += [f"{headline(message)}. {sentence(message, 160)}\n{message.url}" for message in ordered[:_LISTED]]
+    if len(messages) > _LISTED:
+        lines.append(f"And {len(messages) - _LISTED:,} more: {messages[0].alerts_url}")
+    return ", ".join(totals), "\n\n".join(lines)
+
+
+def _news(message: Message) -> str:
+    topic = topic_of(message.rules[0])
+    return _HEADLINES.get(topic) or words(topic)
+
+
+def _inert(text: str, length: int) -> str:
+    """Span text on one line, where it can mention nobody, mark nothing up and link nowhere."""
+    return clip(plain(text), length).translate(_LOOK_ALIKES).replace("://", ":\u2215\u2215")
