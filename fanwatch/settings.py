@@ -13,6 +13,7 @@ from fanout.report import CapKind
 from fanwatch.alerts.settings import AlertSettings
 from fanwatch.times import parse_duration
 from ingest.prices import PriceSettings
+from ingest.settings import IngestSettings
 
 HTTP_PORT = 4318
 GRPC_PORT = 4317
@@ -63,6 +64,7 @@ class Settings(Section):
     settle: Seconds = 10
     stall: Seconds = 900
     review_hourly_rate: Amount = Decimal(0)
+    ingest: IngestSettings = IngestSettings()
     prices: PriceSettings = Field(default_factory=PriceSettings)
     cap: dict[CapKind, Amount] = {}
     services: dict[str, ServiceSettings] = {}
