@@ -1,0 +1,73 @@
+"""What one model call used, and what that costs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cache
+from importlib.util import find_spec
+
+from fanwatch_sdk.cap import Spend
+
+# The attribute that the SDK writes, then its aliases in the GenAI conventions' older versions and in frameworks.
+TOKEN_ATTRIBUTES = {
+    name: tuple(f"gen_ai.usage.{key}" for key in keys)
+    for name, keys in {
+        "input_tokens": ["input_tokens", "prompt_tokens"],
+        "output_tokens": ["output_tokens", "completion_tokens"],
+        "cache_read_tokens": [
+            "cache_read.input_tokens",
+            "cache_read_input_tokens",
+            "cache_read_tokens",
+            "details.cache_read_tokens",
+        ],
+        "cache_write_tokens": [
+            "cache_write.input_tokens",
+            "cache_creation.input_tokens",
+            "cache_creation_input_tokens",
+            "cache_write_tokens",
+            "details.cache_write_tokens",
+        ],
+    }.items()
+}
+
+
+@dataclass(frozen=True)
+class Usage:
+    model: str
+    provider: str | None
+    tokens: dict[str, int]  # by the names above
+    stated_usd: Decimal | None
+
+    def spend(self, at_ns: int) -> Spend:
+        spend = Spend()
+        spend.add(self.tokens)
+        cached = spend.cache_read_tokens + spend.cache_write_tokens
+        if cached > spend.input_tokens:  # this proves that the provider left the cache out
+            spend.input_tokens += cached
+        usd = self._list_price(spend, at_ns) if self.stated_usd is None else self.stated_usd
+        if usd is None:
+            spend.unpriced_calls = 1
+        else:
+            spend.usd = usd
+        return spend
+
+    def _list_price(self, spend: Spend, at_ns: int) -> Decimal | None:
+        if not _has_price_list():
+            return None
+        import genai_prices  # comes with the extra, and is slow to load
+
+        usage = genai_prices.Usage(**{name: getattr(spend, name) for name in TOKEN_ATTRIBUTES})
+        at = datetime.fromtimestamp(at_ns / 1e9, UTC)
+        # A gateway or a compatible client names a provider that does not list the model.
+        for provider in dict.fromkeys([self.provider, None]):
+            try:
+                price = genai_prices.calc_price(usage, self.model, provider_id=provider, genai_request_timestamp=at)
+            except (LookupError, ValueError):
+                continue
+            return price.total_price if price.model_price.input_mtok is not None else None
+        return None
+
+
+@cache
+def _has_price_list() -> bool:
+    return find_spec("genai_prices") is not None
