@@ -46,6 +46,11 @@ def without_snapshots(name: str) -> Iterator[str]:
         yield name
 
 
+def undated(name: str) -> str:
+    """Stricter than `without_snapshots`, for where no table can confirm that `o1-preview` is not `o1`."""
+    return re.sub(rf"[-@](?:{_DATE})(?:-v\d:\d)?$", "", name)
+
+
 def split_prefix(name: str) -> tuple[str, str] | None:
     """`openai/gpt-4o` or `openai:gpt-4o` as its two parts."""
     return (match[1], plain_model(match[2])) if (match := _PREFIXED.fullmatch(name)) else None

@@ -91,7 +91,7 @@ class Prices:
 
 def _readings(provider: str, name: str) -> Iterator[tuple[str, str]]:
     """What a user may have called this provider and model, most exact first."""
-    for stem in names.without_snapshots(name):
+    for stem in (name, names.undated(name)):
         yield provider, stem
         yield provider, names.BEDROCK_REGION.sub("", stem)
     if (parts := names.split_prefix(name)) and parts[0] != "ft":  # a fine-tune is not its base model

@@ -28,7 +28,7 @@ class PriceTable:
         if names.SELF_HOSTED.search(provider.lower()):
             return None
         entry = self._find(self._provider(provider), names.plain_model(model))
-        return entry and tariff_of(entry)
+        return tariff_of(entry) if entry else None
 
     def _provider(self, spelling: str) -> library.Provider | None:
         if provider := self._by_key.get(names.provider_key(spelling)):

@@ -60,8 +60,9 @@ class Tariff:
                 for above, rate_in, rate_out, rate_read, rate_write, fee in tiers:
                     if tokens_in > above:
                         fresh = tokens_in - cache_read - cache_write
-                        cost = fresh * rate_in + tokens_out * rate_out + cache_read * rate_read
-                        return _STEP * ((cost + cache_write * rate_write + fee + _HALF_STEP) // _RATE_PER_STEP)
+                        cost: int = fresh * rate_in + tokens_out * rate_out + cache_read * rate_read
+                        cost += cache_write * rate_write + fee
+                        return _STEP * ((cost + _HALF_STEP) // _RATE_PER_STEP)
                 break
         return None
 
