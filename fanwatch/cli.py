@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
+from fanwatch.commands.backup import backup
+from fanwatch.commands.check import check
 from fanwatch.commands.cost import cost
+from fanwatch.commands.delete import delete
+from fanwatch.commands.demo import demo
+from fanwatch.commands.export import export
+from fanwatch.commands.import_ import import_
 from fanwatch.commands.prices import prices
+from fanwatch.commands.reaudit import reaudit
+from fanwatch.commands.serve import serve
+from fanwatch.commands.test_alert import try_destinations
 from fanwatch.errors import explain
 from fanwatch.terminal import plain
 
@@ -38,7 +47,16 @@ def fanwatch(
     """Audits agent fan-outs: hidden gaps, shared caps, and cost per verified outcome."""
 
 
+app.command("serve")(serve)
+app.command("demo")(demo)
+app.command("check")(check)
 app.command("cost")(cost)
+app.command("test-alert")(try_destinations)
+app.command("import")(import_)
+app.command("export")(export)
+app.command("reaudit")(reaudit)
+app.command("backup")(backup)
+app.command("delete")(delete)
 app.add_typer(prices, name="prices")
 
 

@@ -149,6 +149,7 @@ class Outbox:
 
 _SENDABLE = """
     destination = $destination AND state = 'queued' AND (status = 'firing' OR alert_id NOT IN (
-        SELECT alert_id FROM alert_deliveries WHERE destination = $destination AND state = 'queued' AND status = 'firing'
+        SELECT alert_id FROM alert_deliveries
+        WHERE destination = $destination AND state = 'queued' AND status = 'firing'
     ))
 """

@@ -1,4 +1,4 @@
-"""Delivers one destination's queue: mute, group, send, retry, record. Each has its own thread, so none delays another."""
+"""Delivers one destination's queue: mute, group, send, retry, record. Each has a thread of its own."""
 
 import logging
 import time
@@ -84,7 +84,7 @@ class Courier:
         try:
             self._destination.send([message for _, message in parcels])
         except Exception as error:
-            self._back_off(deliveries, error if isinstance(error, Undelivered) else Undelivered.from_text(str(error)))
+            self._back_off(deliveries, Undelivered.of(error))
             return False
         self._failures, now_ns = 0, self._now_ns()
         self._unrecorded += [

@@ -32,6 +32,7 @@ def open_service(url: str) -> Destination | None:
 
 class Channel:
     is_read_by_people = True
+    opens_incidents = False
 
     def __init__(self, plugin: NotifyBase) -> None:
         self._plugin = plugin
@@ -50,6 +51,7 @@ class PagerDuty:
     """An incident for each alert, with the alert's id as its key."""
 
     is_read_by_people = False
+    opens_incidents = True
 
     def __init__(self, plugin: NotifyPagerDuty) -> None:
         self._plugin = plugin

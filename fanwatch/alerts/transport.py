@@ -27,6 +27,10 @@ class Undelivered(Exception):
         self.retry_after, self.is_final = retry_after, is_final
 
     @classmethod
+    def of(cls, error: Exception) -> "Undelivered":
+        return error if isinstance(error, Undelivered) else cls.from_text(str(error))
+
+    @classmethod
     def from_status(cls, status: int, retry_after: float | None = None) -> "Undelivered":
         reason = f"HTTP {status} {responses.get(status, '')}".strip()
         return cls(reason, retry_after=retry_after, is_final=status in _NEVER_ACCEPTED and retry_after is None)
@@ -44,9 +48,8 @@ class Undelivered(Exception):
 
 
 class Destination(Protocol):
-    @property
-    def is_read_by_people(self) -> bool:
-        """If so it takes many messages as one, and a storm is grouped. A machine gets each by itself."""
+    is_read_by_people: bool  # if so a storm reaches it as a few messages; a machine gets each alert by itself
+    opens_incidents: bool  # that stay open until they are resolved
 
     def send(self, messages: Sequence[Message]) -> None:
-        """Raises `Undelivered`."""
+        """Any error must pass through `Undelivered.of` before it is shown."""

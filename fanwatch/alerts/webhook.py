@@ -17,6 +17,7 @@ TIMEOUT_SECONDS = 15
 
 class Webhook:
     is_read_by_people = False
+    opens_incidents = False
 
     def __init__(self, url: httpx.URL, signer: Signer | None) -> None:
         self._url, self._signer = url, signer
@@ -40,15 +41,12 @@ class Webhook:
         }
         if self._signer:
             headers["webhook-signature"] = self._signer.sign(event_id, now, body)
-        try:
-            # Streamed, so that the reply's body is never read, however long it is.
-            with httpx.stream(
-                "POST", self._url, content=body, headers=headers, timeout=TIMEOUT_SECONDS, verify=self._tls
-            ) as reply:
-                if not reply.is_success:
-                    raise Undelivered.from_status(reply.status_code, _seconds(reply.headers.get("retry-after", "")))
-        except httpx.HTTPError as error:
-            raise Undelivered.from_text(str(error)) from None
+        # Streamed, so that the reply's body is never read, however long it is.
+        with httpx.stream(
+            "POST", self._url, content=body, headers=headers, timeout=TIMEOUT_SECONDS, verify=self._tls
+        ) as reply:
+            if not reply.is_success:
+                raise Undelivered.from_status(reply.status_code, _seconds(reply.headers.get("retry-after", "")))
 
 
 def _seconds(retry_after: str) -> float | None:

@@ -1,0 +1,1 @@
+"""`fanwatch check`: audits files with no server and no store, as a gate for CI."""
