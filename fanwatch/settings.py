@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, f
 from fanout.money import DOLLAR_PLACES
 from fanout.report import CapKind
 from fanwatch.alerts.settings import AlertSettings
+from fanwatch.retention import RetentionSettings
 from fanwatch.times import parse_duration
 from ingest.prices import PriceSettings
 from ingest.settings import IngestSettings
@@ -20,6 +21,8 @@ GRPC_PORT = 4317
 
 
 def _in_seconds(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError('write seconds, or such as "15m"')
     seconds = parse_duration(value) if isinstance(value, str) else None
     return value if seconds is None else seconds
 
@@ -68,6 +71,7 @@ class Settings(Section):
     prices: PriceSettings = Field(default_factory=PriceSettings)
     cap: dict[CapKind, Amount] = {}
     services: dict[str, ServiceSettings] = {}
+    retention: RetentionSettings = RetentionSettings()
 
     @field_validator("db")
     @classmethod

@@ -4,14 +4,18 @@ from pathlib import Path
 from typing import Self
 
 from store.alerts import Alerts
+from store.audits import Audits
 from store.costs import Costs
 from store.duck.engine import DuckEngine
 from store.engine import Engine, StoreError, StoreInUse, StoreUnavailable
+from store.export import Export
+from store.intake import Intake
 from store.outbox import Outbox
 from store.overview import Overview
 from store.reviews import Reviews
 from store.runs import Runs
 from store.spans import Spans
+from store.upkeep import Upkeep
 
 __all__ = ["Store", "StoreError", "StoreInUse", "StoreUnavailable", "open_store"]
 
@@ -23,6 +27,10 @@ class Store:
         self.engine = engine
         self.spans = Spans(engine)
         self.runs = Runs(engine)
+        self.audits = Audits(engine)
+        self.intake = Intake(engine)
+        self.export = Export(engine, self.audits)
+        self.upkeep = Upkeep(engine, self.audits, self.runs, self.spans)
         self.costs = Costs(engine)
         self.overview = Overview(engine)
         self.reviews = Reviews(engine)
@@ -35,6 +43,7 @@ class Store:
         return self.engine.revision
 
     def close(self) -> None:
+        self.intake.save()
         self.engine.close()
 
     def __enter__(self) -> Self:

@@ -69,6 +69,7 @@ class Delete:
 
     table: Table
     matches: pl.DataFrame
+    within: tuple[str, int, int] | None = None  # only where this column lies between these values
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,24 @@ class Rekey:
 Change = Put | Insert | Delete | Rekey
 
 
+ARRIVED = pl.Schema({"trace_id": pl.String(), "first_seq": pl.Int64(), "last_seq": pl.Int64(), "new_spans": pl.Int64()})
+
+
 @dataclass(frozen=True)
 class Arrivals:
     """The traces that a stretch of appended spans belongs to."""
 
-    traces: pl.DataFrame  # trace_id, first_seq, last_seq
+    traces: pl.DataFrame  # ARRIVED
     position: int  # where the next ones start
+    more: bool  # some wait beyond it
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """The spans beyond the recorded position."""
+
+    spans: int
+    since_ns: int  # when the first arrived; 0 with none
 
 
 @dataclass(frozen=True)
@@ -126,15 +139,14 @@ class Engine(Protocol):
         """
 
     def append(self, spans: pl.DataFrame) -> None:
-        """Durably add rows to `spans`, under `seq` numbers that the engine chooses and that grow with time."""
+        """Durably add rows to `spans`, each under a `seq` of its own, which grows with time."""
 
-    def arrivals(self, after: int | None, span_limit: int) -> Arrivals | None:
-        """What was appended after a position, by default the recorded one. A large span counts as several."""
+    def arrivals(self, after: int | None, weight: int) -> Arrivals | None:
+        """What was appended after a position, by default the recorded one: up to about this `SPAN_WEIGHT`."""
 
     def stats(self) -> Stats: ...
 
-    def waiting_since_ns(self) -> int | None:
-        """When the first span beyond the recorded position arrived."""
+    def backlog(self) -> Backlog: ...
 
     def size(self) -> int:
         """Bytes on disk."""

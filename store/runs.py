@@ -18,7 +18,6 @@ ROW_COLUMNS = tuple(name for name in RUNS.schema if name not in ("report", "sear
 
 _FACET_LIMIT = 1000
 _INT64 = range(-(2**63), 2**63)
-decode_run = msgspec.json.Decoder(Run).decode
 
 
 class BadCursor(ValueError):
@@ -128,13 +127,13 @@ class Runs:
 
     def get(self, run_id: str) -> Run | None:
         """By its present or a former id."""
-        found = self._locate(run_id, ("report",))
-        return None if found is None else decode_run(found["report"])
+        found = self._locate(run_id, ("run_id", "report"))
+        return None if found is None else decode_run(found["run_id"], found["report"])
 
     def get_many(self, run_ids: Collection[str]) -> dict[str, Run]:
         """By their present ids. Unknown ones are left out."""
         rows = self._engine.query("SELECT run_id, report FROM runs WHERE run_id IN $ids", {"ids": list(run_ids)})
-        return {run_id: decode_run(report) for run_id, report in rows.iter_rows()}
+        return {run_id: decode_run(run_id, report) for run_id, report in rows.iter_rows()}
 
     def newest(
         self, only: RunFilter = EVERY_RUN, *, limit: int = 100, cursor: str | None = None
@@ -191,6 +190,12 @@ class Runs:
             if len(rows):
                 return rows.row(0, named=True)
         return None
+
+
+def decode_run(run_id: str, report: str) -> Run:
+    run = msgspec.json.decode(report, type=Run)
+    run.run_id = run_id  # differs where the id that the audit chose was taken
+    return run
 
 
 def _read_cursor(cursor: str) -> tuple[int, str]:

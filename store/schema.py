@@ -42,6 +42,9 @@ SPANS = Table(
     bulky=("attributes", "events", "links"),
 )
 
+# Batches are measured in this: one for a span, and one more for each KiB of it.
+SPAN_WEIGHT = 1 + pl.sum_horizontal(pl.col("attributes", "events").str.len_bytes()).cast(pl.Int64) // 1024
+
 TRACES = Table(
     "traces",
     ("trace_id",),
@@ -51,6 +54,7 @@ TRACES = Table(
             "first_seq": _INT,  # all its spans lie between these two
             "last_seq": _INT,
             "span_count": _INT,  # distinct, at its last audit
+            "weight": _INT,
             "start_ns": _INT,
             "end_ns": _INT,
             "service": _TEXT,

@@ -41,7 +41,7 @@ class Spans:
 
     def waiting_since_ns(self) -> int | None:
         """When the oldest span arrived that the auditor has not reached. Runs with a deferred trace wait besides."""
-        return self._engine.waiting_since_ns()
+        return self._engine.backlog().since_ns or None
 
     def of_run(self, run: Run) -> pl.DataFrame:
         """Every span of the run's traces, once, in order of start."""

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import cast
 
 import polars as pl
 from duckdb import DuckDBPyConnection as Connection
@@ -14,15 +13,12 @@ from duckdb import DuckDBPyConnection as Connection
 from store.duck import file
 from store.duck.pool import Pool
 from store.duck.sql import apply, select, to_frame
-from store.engine import Arrivals, Change, Insert, Params, Stats, StoreError, StoreUnavailable
-from store.schema import SPANS
+from store.engine import Arrivals, Backlog, Change, Insert, Params, Stats, StoreError, StoreUnavailable
+from store.schema import SPAN_WEIGHT, SPANS
 from store.tables import TABLES
 
 _STREAM_ROWS = 8192
 _SPARE_BYTES = 32 * 2**20
-
-# `seq` steps further over a large span, so a stretch of it bounds both rows and bytes.
-_SEQ_STEP = 1 + pl.sum_horizontal(pl.col("attributes", "events").str.len_bytes()).cast(pl.Int64) // 1024
 
 
 class DuckEngine:
@@ -62,26 +58,27 @@ class DuckEngine:
 
     def append(self, spans: pl.DataFrame) -> None:
         with self._appending, self._pool.lease() as connection:
-            rows = spans.with_columns(seq=self._last_seq + _SEQ_STEP.cum_sum())
+            rows = spans.with_columns(seq=self._last_seq + SPAN_WEIGHT.cum_sum())  # so a stretch bounds rows and bytes
             self._last_seq = rows["seq"][-1]  # also if the insert fails: it may have reached the log
             apply(connection, Insert(SPANS, rows))
             self.revision += 1
 
-    def arrivals(self, after: int | None, span_limit: int) -> Arrivals | None:
+    def arrivals(self, after: int | None, weight: int) -> Arrivals | None:
         after = self._position() if after is None else after
         first = self.query("SELECT seq FROM spans WHERE seq > $after ORDER BY seq LIMIT 1", {"after": after})
         if first.is_empty():
             return None
         traces = self.query(
-            """SELECT trace_id, min(seq) AS first_seq, max(seq) AS last_seq FROM spans
+            """SELECT trace_id, min(seq) AS first_seq, max(seq) AS last_seq, count(*) AS new_spans FROM spans
                WHERE seq > $after AND seq < $before GROUP BY trace_id""",
-            {"after": after, "before": first.item() + span_limit},
+            {"after": after, "before": first.item() + weight},
         )
-        return Arrivals(traces, traces.select(pl.max("last_seq")).item() or first.item())
+        position = traces.select(pl.max("last_seq")).item() or first.item()
+        return Arrivals(traces, position, more=self._last_seq >= first.item() + weight)
 
-    def waiting_since_ns(self) -> int | None:
-        sql = "SELECT min(arrived_ns) FROM spans WHERE seq > $position"
-        return cast(int | None, self.query(sql, {"position": self._position()}).item())
+    def backlog(self) -> Backlog:
+        sql = "SELECT count(*), coalesce(min(arrived_ns), 0) FROM spans WHERE seq > $position"
+        return Backlog(*self.query(sql, {"position": self._position()}).row(0))
 
     def _position(self) -> int:
         return int(self.query("SELECT position FROM fanwatch").item())

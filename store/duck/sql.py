@@ -97,8 +97,10 @@ def apply(connection: Connection, change: Change) -> None:
         case Put(rows=rows):
             apply(connection, Delete(table, rows.select(table.key)))
             apply(connection, Insert(table, rows.unique(table.key, keep="last", maintain_order=True)))
-        case Delete(matches=matches):
+        case Delete(matches=matches, within=within):
             equal = " AND ".join(f'{table.name}."{name}" = given."{name}"' for name in matches.columns)
+            if within:
+                equal += f" AND {table.name}.{within[0]} BETWEEN {within[1]:d} AND {within[2]:d}"
             _run(connection, f"DELETE FROM {table.name} USING given WHERE {equal}", matches)
         case Rekey(moves=moves):
             _rekey(connection, table, moves)
