@@ -1,6 +1,5 @@
 """The cost audit as the API, the command line and the CSV download give it."""
 
-import csv
 import io
 from decimal import Decimal
 from typing import TYPE_CHECKING, Literal, Self
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
     from store.scope import Scope
 
 By = Literal["task", "service", "model", "day"]
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
 class CostGroup(Model):
@@ -114,26 +111,12 @@ class CostReport(Model):
             }
         )
 
-    def as_csv(self) -> str:
+    def as_csv(self) -> bytes:
         """One row a group. There is no row for the total, so that a column can be summed."""
-        text = io.StringIO()
-        # With all text quoted, a spreadsheet that splits at semicolons or tabs finds no new cell in a name.
-        rows = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        rows.writerow([self.by if name == "key" else name for name in CostGroup.model_fields])
-        rows.writerows([_cell(value) for _, value in group] for group in self.groups)
-        return text.getvalue()
+        import polars as pl  # not at the top: a command that goes through a server loads no database
 
+        from store.export import write_csv
 
-class _PlainDecimal(Decimal):
-    def __str__(self) -> str:
-        digits = f"{self:f}"
-        return digits.rstrip("0").rstrip(".") if "." in digits else digits
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, Decimal):
-        return _PlainDecimal(value)
-    if isinstance(value, str):
-        line = "".join(character if character.isprintable() else " " for character in value)
-        return f"'{line}" if line.lstrip().startswith(_FORMULA_STARTS) else line
-    return value
+        columns = {name: [getattr(group, name) for group in self.groups] for name in CostGroup.model_fields}
+        write_csv([pl.DataFrame(columns).rename({"key": self.by})], file := io.BytesIO())
+        return file.getvalue()

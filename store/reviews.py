@@ -1,6 +1,7 @@
 """What a person made of a run's gap. A review is a record: no audit changes it, and it follows a run's new id."""
 
 import time
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 from enum import StrEnum
@@ -41,7 +42,7 @@ class Review:
 
 
 class Reviews:
-    """One review a run. Every method takes a run's present id or an earlier one."""
+    """One review a run, which may be named by its present id or an earlier one."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -51,6 +52,11 @@ class Reviews:
             "SELECT * FROM reviews WHERE run_id = $run_id", {"run_id": self._present_id(run_id) or run_id}
         )
         return next((Review(**row | {"status": ReviewStatus(row["status"])}) for row in rows.to_dicts()), None)
+
+    def statuses(self, run_ids: Collection[str]) -> dict[str, ReviewStatus]:
+        """Of those runs, by present id, that have a review."""
+        rows = self._engine.query("SELECT run_id, status FROM reviews WHERE run_id IN $ids", {"ids": list(run_ids)})
+        return {run_id: ReviewStatus(status) for run_id, status in rows.iter_rows()}
 
     def save(self, run_id: str, status: ReviewStatus, note: str = "", minutes: Decimal = ZERO) -> Review:
         """Takes the place of the run's earlier review."""

@@ -1,5 +1,6 @@
 """The cost audit, as JSON and as a spreadsheet."""
 
+from codecs import BOM_UTF8
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -42,5 +43,5 @@ def cost_csv(store: StoreDep, settings: SettingsDep, scope: ScopeDep, by: By = "
     report = CostReport.of(store.costs, scope, by, settings.review_hourly_rate)
     # Without the byte order mark, Excel reads names in the local code page.
     return CsvResponse(
-        report.as_csv().encode("utf-8-sig"), headers={"Content-Disposition": f'attachment; filename="cost-by-{by}.csv"'}
+        BOM_UTF8 + report.as_csv(), headers={"Content-Disposition": f'attachment; filename="cost-by-{by}.csv"'}
     )

@@ -45,6 +45,6 @@ def cost(
     if as_json:
         typer.echo(report.model_dump_json(indent=2, ensure_ascii=True))
     elif as_csv:
-        sys.stdout.buffer.write(report.as_csv().encode())
+        sys.stdout.buffer.write(report.as_csv())
     else:
         print_cost(report, in_tokens=tokens)
