@@ -55,7 +55,7 @@ def prompt_of(request):
 
 
 def tool_calls(reply, request):
-    offered = [tool.get("function", tool) for tool in request.get("tools", [])]
+    offered = [tool.get("function", tool) for tool in request.get("tools") or []]
     for words, arguments in reply.tools:
         tool = next(tool for word in words for tool in offered if word in tool["name"].lower())
         if isinstance(arguments, str):
@@ -81,11 +81,10 @@ def chat(reply, bill, request):
     if not request.get("stream"):
         choice = {"index": 0, "message": message, "finish_reason": finish}
         return head | {"object": "chat.completion", "choices": [choice], "usage": usage}
-    for index, call in enumerate(calls):
-        call["index"] = index
+    deltas = [message | {"tool_calls": [call | {"index": index}]} for index, call in enumerate(calls)] or [message]
     head["object"] = "chat.completion.chunk"
     return [
-        head | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        *(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas),
         head | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
         head | {"choices": [], "usage": usage},
     ]

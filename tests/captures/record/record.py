@@ -13,6 +13,7 @@ from pathlib import Path
 from model import Model
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -38,8 +39,7 @@ def loopback_only(event, arguments):
         raise OSError(f"The recorder talks only to its own model server, not to {arguments[0]}.")
 
 
-def save(path, spans, truth):
-    request = encode_spans(spans)
+def save(path, request, truth):
     scrub(request)
     path.parent.mkdir(exist_ok=True)
     path.with_suffix(".pb.gz").write_bytes(gzip.compress(request.SerializeToString(), mtime=0))
@@ -59,7 +59,9 @@ def main(framework, *names):
     trace.set_tracer_provider(provider)
     kit = import_module(f"kits.{framework.replace('-', '_')}")
     kit.instrument(provider, content)
-    packages = {name: version(name) for name in (*kit.PACKAGES, "openai", "opentelemetry-sdk")}
+    packages = getattr(kit, "NODE_PACKAGES", None) or {
+        name: version(name) for name in (*kit.PACKAGES, "openai", "opentelemetry-sdk")
+    }
 
     known = scenarios(kit)
     names = names or [name for name in known if not (CAPTURES / framework / f"{name}.truth.json").exists()]
@@ -69,7 +71,7 @@ def main(framework, *names):
         model.load(scenario.actors, seed=f"{framework}/{name}")
         exporter.clear()
         try:
-            asyncio.run(scenario.app(kit))
+            exported = asyncio.run(scenario.app(kit))  # an app in another process returns its own export
         except Exception as error:
             print(f"{name}: NOT RECORDED, the app raised {error!r:.400}")
             continue
@@ -77,7 +79,9 @@ def main(framework, *names):
         if unplayed or model.unscripted:
             print(f"{name}: NOT RECORDED, off script. Unplayed: {unplayed}. Unscripted: {model.unscripted!r:.400}")
             continue
-        save(CAPTURES / framework / name, exporter.get_finished_spans(), {"packages": packages} | scenario.truth())
+        spans = exporter.get_finished_spans()
+        request = ExportTraceServiceRequest.FromString(exported) if exported else encode_spans(spans)
+        save(CAPTURES / framework / name, request, {"packages": packages} | scenario.truth())
         print(f"{name}: recorded")
     if later:  # instrumentation is set up once a process
         subprocess.run([sys.executable, __file__, framework, *later], check=True)

@@ -18,6 +18,7 @@ PASSAGES = [
     ("You have a list of", "function call."),
     ("Transfer the qu", "to transfer to."),
     ("For context: below", "from the user."),
+    ("Continue processing", "are needed."),
     ("This tool call requires", "or reject."),
     ("The description about you", "is"),
     ("You are an agent.", "name is"),
@@ -53,6 +54,8 @@ PLACES = {
     sysconfig.get_path("stdlib"): "/usr/lib/python",
     sys.prefix: "/app/.venv",
     str(Path(__file__).parent): "/app",
+    str(Path.cwd() / "node_modules"): "/app/node_modules",
+    str(Path.cwd() / "[eval"): "/app/[eval",
 }
 HOST_KEYS = ("host.", "process.", "os.")
 
