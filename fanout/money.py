@@ -5,6 +5,12 @@ from typing import Protocol
 
 ZERO = Decimal(0)
 DOLLAR_PLACES = 12  # no amount has more, so sums are exact in Python and in the store
+_SMALLEST = Decimal(1).scaleb(-DOLLAR_PLACES)
+
+
+def dollars(amount: Decimal) -> Decimal:
+    """`amount` without the noise that a float leaves beyond the last place."""
+    return amount if amount == (rounded := amount.quantize(_SMALLEST)) else rounded
 
 
 class PriceList(Protocol):

@@ -1,0 +1,153 @@
+"""Evidence, where no tag records merges, that a worker's result never reached its parent."""
+
+from collections import Counter
+from functools import cached_property
+
+from fanout import tree
+from fanout.report import State
+from fanout.span import TOOL, Finish, Span, finish_of, tolerance
+from fanout.units import Fanout, Unit
+from fanout.words import phrase, words
+
+_TRACE_OF_A_RESULT = 0.2  # the share of a result's own words that shows it arrived, summarised or parsed
+_OPENING_WORDS = 6  # what is left of a result that was cut short
+_SLACK = 10**6  # a worker's span may be closed just after the one that awaited it
+
+
+def find_unread(parent: Unit, run: Fanout) -> None:
+    returned = [worker for worker in parent.children if worker.state is State.RETURNED and worker.tops]
+    if not returned or parent.state is State.WORKING:
+        return
+    inbox = _Inbox(parent)
+    for worker in returned:
+        if basis := _came_too_late(worker, parent, run) or inbox.lost(worker):
+            worker.state, worker.basis = State.UNREAD, basis
+
+
+def _came_too_late(worker: Unit, parent: Unit, run: Fanout) -> str | None:
+    if not parent.arrived:
+        return None
+    whose = "the lead's" if parent is run.lead else "its parent's"
+    top = worker.tops[-1]
+    if worker.end > parent.end + _SLACK + tolerance(top, parent.tops[-1]):
+        # A step that only queues workers ends before them, and it is an ancestor that reads them.
+        if parent is run.lead or parent.turns or worker.end > run.lead.end + _SLACK + tolerance(top, run.top):
+            return f"It ended after {whose} last answer."
+    elif parent.turns and worker.answer is None:
+        last = parent.turns[-1]
+        slack = tolerance(top, last)
+        was_waited_for = worker.start + slack >= last.start or finish_of(last) is Finish.TOOL
+        later = any(sibling.start >= worker.end for sibling in parent.children[-1:])
+        if worker.end > last.end + slack and not was_waited_for and not later:
+            return f"It ended after {whose} last answer."
+    return None
+
+
+def result_of(worker: Unit) -> str:
+    """What the worker itself said, before any tool or node passed it on."""
+    spans = [*reversed(worker.agents), *worker.turns[-1:]]
+    return next((text for span in spans if span.content and (text := span.content.result())), "")
+
+
+class _Inbox:
+    """The captured text that a parent, and the workers that it started later, took in."""
+
+    def __init__(self, parent: Unit) -> None:
+        self.parent = parent
+
+    def lost(self, worker: Unit) -> str | None:
+        if worker.answer is not None:
+            return None
+        failed_step = next((span for span in self._awaiting(worker) if span.failed), None)
+        if not self._is_captured(worker):
+            is_own = failed_step is not None and failed_step is worker.dispatch and self.dispatches[failed_step] == 1
+            return "The tool call that awaited it failed." if is_own else None
+        if self._arrived_whole(worker):
+            return None
+        if failed_step is not None and not self._left_a_trace(worker):
+            return "The step that awaited it failed and passed nothing on."
+        if self.siblings_arrived and not self._left_a_trace(worker):
+            return "Its siblings' results are in what was read afterwards, and its own is not."
+        return None
+
+    def _awaiting(self, worker: Unit) -> list[Span]:
+        found = []
+        for span in tree.ancestors(worker.tops[0]):
+            if span.owner is not self.parent or span in self.parent.tops:
+                break
+            found.append(span)
+        return found
+
+    @cached_property
+    def dispatches(self) -> Counter[Span | None]:
+        return Counter(worker.dispatch for worker in self.parent.children)
+
+    @cached_property
+    def results(self) -> dict[Unit, str]:
+        return {worker: result_of(worker) for worker in self.parent.children if worker.state is not State.FAILED}
+
+    def _is_captured(self, worker: Unit) -> bool:
+        """Its result is on record, and so is all that its parent's last call read, after the worker ended."""
+        last = self.parent.turns[-1] if self.parent.turns else None
+        if last is None or last.content is None or last.end < worker.end or not self.results[worker]:
+            return False
+        return self.last_is_whole
+
+    @cached_property
+    def last_is_whole(self) -> bool:
+        content = self.parent.turns[-1].content
+        return content is not None and bool(content.received())
+
+    @cached_property
+    def text(self) -> str:
+        """Calls inside tools count, since they may be summarising a result; so does the parent's own answer."""
+        first_end = min(worker.end for worker in self.parent.children)
+        calls = [span for span in self.parent.turns + self.parent.side_calls if span.end >= first_end]
+        calls += [w.turns[0] for w in self.parent.children if w.turns and w.start >= first_end]
+        taken = [span.content.received() for span in calls if span.content]
+        return "\n".join([*taken, *(top.content.result() for top in self.parent.agents if top.content)])
+
+    @cached_property
+    def phrase(self) -> str:
+        return phrase(self.text)
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        return set(self.phrase.split())
+
+    def _arrived_whole(self, worker: Unit) -> bool:
+        result = self.results[worker]
+        return result in self.text or phrase(result) in self.phrase
+
+    @cached_property
+    def siblings_arrived(self) -> bool:
+        """Results are passed on word for word here, so the absence of one means something."""
+        known = [worker for worker, result in self.results.items() if result and worker.delivered]
+        return any(len(words(self.results[worker])) > 0 and self._arrived_whole(worker) for worker in known)
+
+    @cached_property
+    def word_owners(self) -> Counter[str]:
+        return Counter(word for result in self.results.values() for word in set(words(result)))
+
+    def _left_a_trace(self, worker: Unit) -> bool:
+        """Part of its result arrived: cut short, parsed or reworded."""
+        asked = worker.turns[0].content if worker.turns else None
+        given = set(words(asked.task())) if asked else set()
+        said = words(self.results[worker])
+        own = [word for word in dict.fromkeys(said) if self.word_owners[word] == 1 and word not in given]
+        own = [word for word in own if len(word) > 3 or not word.isalpha() or not word.isascii()]
+        opening = own[:_OPENING_WORDS]
+        if own and sum(word in self.vocabulary for word in own) > _TRACE_OF_A_RESULT * len(own):
+            return True
+        if opening and all(word in self.vocabulary for word in opening):
+            return True
+        return self._was_condensed(worker)
+
+    def _was_condensed(self, worker: Unit) -> bool:
+        """Its tool passed on something else that draws on the result, such as one field of it."""
+        tool = worker.dispatch
+        if tool is None or tool.kind is not TOOL or tool.failed or tool.content is None or tool is worker.tops[0]:
+            return tool is not None and tool is worker.tops[0] and not tool.failed
+        passed = [word for word in words(tool.content.result()) if len(word) > 3 or not word.isalpha()]
+        said = set(words(self.results[worker]))
+        return bool(passed) and 2 * sum(word in said for word in passed) > len(passed)
