@@ -13,6 +13,7 @@ from fanwatch.commands.demo import demo
 from fanwatch.commands.export import export
 from fanwatch.commands.import_ import import_
 from fanwatch.commands.prices import prices
+from fanwatch.commands.prune import prune
 from fanwatch.commands.reaudit import reaudit
 from fanwatch.commands.serve import serve
 from fanwatch.commands.test_alert import try_destinations
@@ -56,6 +57,7 @@ app.command("import")(import_)
 app.command("export")(export)
 app.command("reaudit")(reaudit)
 app.command("backup")(backup)
+app.command("prune")(prune)
 app.command("delete")(delete)
 app.add_typer(prices, name="prices")
 

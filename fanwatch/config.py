@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
-from pydantic_settings.sources import InitSettingsSource
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic_settings.utils import deep_update
 
 from fanwatch.errors import UserError
 from fanwatch.settings import Settings
@@ -26,46 +26,37 @@ def find_config(named: Path | None) -> Path | None:
     return DEFAULT_FILE.absolute() if DEFAULT_FILE.exists() else None
 
 
+class _Variables(BaseSettings, Settings):
+    """Tells pydantic-settings which variables to look for."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False, defer_build=True
+    )
+
+
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """A flag that is None was not given."""
-    file = find_config(config)
-    from_file = _read(file) if file else {}
     _refuse_misspelt_variables()
-
-    class Sources(BaseSettings, Settings):
-        model_config = SettingsConfigDict(
-            env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, frozen=True
-        )
-
-        @classmethod
-        def settings_customise_sources(
-            cls,
-            settings_cls: type[BaseSettings],
-            init_settings: PydanticBaseSettingsSource,
-            env_settings: PydanticBaseSettingsSource,
-            dotenv_settings: PydanticBaseSettingsSource,
-            file_secret_settings: PydanticBaseSettingsSource,
-        ) -> tuple[PydanticBaseSettingsSource, ...]:
-            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
-
-    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    file = find_config(config)
+    given = {name: value for name, value in flags.items() if value is not None}
+    merged = deep_update(_read(file) if file else {}, EnvSettingsSource(_Variables)(), given)
     try:
-        merged = Sources(**given)
+        return Settings.model_validate(merged)
     except ValidationError as error:
         problems = "; ".join(_describe(problem) for problem in error.errors())
         raise UserError(f"Bad settings{f' (with {file})' if file else ''}: {problems}") from None
-    except ValueError as error:
-        raise UserError(f"Bad settings: {error}") from None
-    return Settings.model_construct(merged.model_fields_set, **dict(merged))
 
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{file} is not valid TOML: {error}") from None
+    if isinstance(db := values.get("db"), str) and db and "://" not in db:
+        values["db"] = str(file.parent / Path(db).expanduser())  # one store, from whichever folder a command runs
+    return values
 
 
 def _refuse_misspelt_variables() -> None:

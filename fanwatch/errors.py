@@ -10,7 +10,7 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
     from store import StoreError  # slow to load, and by now either loaded or not the cause
 
     return str(error) if isinstance(error, StoreError) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Protocol
 
 from fanwatch.address_file import read_address
@@ -51,3 +52,11 @@ def perform(settings: Settings, operation: Operation[Result], *, create: bool = 
     """One operation, with progress bars."""
     with connect(settings, create=create) as session, progress_bars() as progress:
         return session.run(operation, progress)
+
+
+def require_written(file: Path) -> None:
+    if not file.exists():
+        raise UserError(
+            f"The server wrote {file.absolute()} where only it can see it, as in a container. "
+            "Choose a folder that both have under one name."
+        )

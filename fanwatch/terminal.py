@@ -31,6 +31,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size(number_of_bytes: int) -> str:
+    return f"{number_of_bytes / 1e6:,.1f} MB"
+
+
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar for each step, on standard error if that is a terminal."""

@@ -19,12 +19,19 @@ class Workspace:
         self.reread = reread or (lambda: settings)
         self.store = open_store(settings.db, create=create)
         withdraw_address(settings.db)
+        self._is_auditing = False
 
     @cached_property
     def auditor(self) -> "Auditor":
         from fanwatch.auditor import Auditor
 
         return Auditor(self.store, self.settings, isolated=True)
+
+    def start_auditor(self) -> None:
+        """From now on, audit spans as they are stored."""
+        if not self._is_auditing:
+            self._is_auditing = True
+            self.auditor.start()
 
     def __enter__(self) -> Self:
         return self

@@ -24,7 +24,6 @@ Host = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Any but the default, 127.0.0.1, needs tokens.")
 ]
 GrpcPort = Annotated[int | None, typer.Option(metavar="N", help="Port for OTLP/gRPC. Default: 4317.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
 Webhook = Annotated[str | None, typer.Option(metavar="URL", help="Where to POST alerts.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
