@@ -13,11 +13,13 @@ class Address:
     path: str  # percent-encoded, without the prefix
     query: Mapping[str, str] = field(default_factory=dict)
     prefix: str = ""
+    origin: str = ""  # as the browser sees the server
 
     @classmethod
     def parse(cls, href: str, prefix: str) -> "Address":
         parts = urlsplit(href)
-        return cls(parts.path.removeprefix(prefix) or "/", dict(parse_qsl(parts.query)), prefix)
+        query, origin = dict(parse_qsl(parts.query)), f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        return cls(parts.path.removeprefix(prefix) or "/", query, prefix, origin)
 
     def __str__(self) -> str:
         return self.prefix + self.path + (f"?{urlencode(self.query)}" if self.query else "")

@@ -27,4 +27,5 @@ class Context:
     has_login: bool = False  # shows a button that posts to /logout
     hourly_rate: Decimal = Decimal(0)  # dollars per hour of review
     destinations: Sequence[str] = ()  # names of the alert destinations, free of secrets
+    alert_rules: Sequence[str] = ()  # what a mute can name
     demo: bool = False

@@ -1,0 +1,161 @@
+"""Who spent the shared cap, and when."""
+
+from bisect import bisect_right
+from decimal import Decimal
+
+from dash import html
+from dash.development.base_component import Component
+
+from dashboard import text
+from dashboard.components import charts
+from dashboard.components.basics import attributes, card, link, mark, muted
+from dashboard.components.controls import parameter_switch
+from dashboard.components.spend import cap_gauge, cap_name
+from dashboard.components.tables import Column, Row, paged, table
+from dashboard.run_view import RunView, weight
+from fanout.report import Cap, CapKind, Spend
+
+MOST_SPENDERS = 8
+PROBES = 24
+_UNITS = {CapKind.USD.value: "Dollars", CapKind.TOKENS.value: "Tokens"}
+
+
+def _unit(view: RunView) -> CapKind:
+    """Dollars, unless the reader asks, only tokens are capped, or nothing has a price."""
+    kinds = {cap.kind for cap in view.run.caps}
+    prefers_tokens = not view.run.spend.usd or (CapKind.TOKENS in kinds and CapKind.USD not in kinds)
+    return CapKind(view.at.choice("unit", _UNITS, CapKind.TOKENS if prefers_tokens else CapKind.USD))
+
+
+def _cap(view: RunView, unit: CapKind) -> Cap | None:
+    return next((cap for cap in view.run.caps if cap.kind is unit), None)
+
+
+def _amount(spend: Spend, unit: CapKind) -> Decimal:
+    return spend.usd if unit is CapKind.USD else Decimal(spend.tokens)
+
+
+def _written(spend: Spend, unit: CapKind) -> str:
+    return text.cost(spend) if unit is CapKind.USD else f"{spend.tokens:,}"
+
+
+def against_caps(view: RunView) -> Component:
+    run, unit = view.run, _unit(view)
+    gauges = [
+        cap_gauge(cap, html.Strong(cap_name(cap.kind) + (" (default cap)" * cap.is_default)), run.spend.unpriced_calls)
+        for cap in run.caps
+    ]
+    no_cap = muted("No cap is set. Tag the lead with fanout.cap.usd or fanout.cap.tokens, or set a default cap.")
+    unpriced = text.count(run.spend.unpriced_calls, "call") + " with no price or no usage: "
+    unpriced += text.listed([model or "no model name" for model in run.unpriced_models])
+    return card(
+        "Spend against the cap",
+        *gauges or [no_cap],
+        charts.legend(charts.key(f"{who}-fill", text.words(who)) for who in ("lead", "gates", "workers"))
+        if gauges
+        else None,
+        html.H3("Who spent it, as a share of " + ("the cap" if _cap(view, unit) else "the run")),
+        _spenders(view, unit),
+        html.P(unpriced, className="callout warn icon-info") if run.spend.unpriced_calls else None,
+        aside=parameter_switch(view.at, "unit", _UNITS, unit),
+        width="half" if run.curve else "",
+    )
+
+
+def _spenders(view: RunView, unit: CapKind) -> Component:
+    run, cap = view.run, _cap(view, unit)
+    ranked = sorted(run.workers, key=lambda worker: _amount(worker.spend, unit), reverse=True)
+    named = ranked if len(ranked) <= MOST_SPENDERS + 1 else ranked[:MOST_SPENDERS]
+    rows = [(view.worker_link(worker), worker.spend, "workers-fill") for worker in named]
+    if others := ranked[len(named) :]:
+        rest = Spend()
+        for worker in others:
+            rest.add(worker.spend)
+        everyone = f"{view.at.having(order='spend', workers_page=None)}#workers"
+        rows.append((link(text.count(len(others), "other worker"), everyone), rest, "workers-fill"))
+    rows.append((html.Span("Lead"), run.lead_spend, "lead-fill"))
+    if run.gate_spend != Spend():
+        rows.append((html.Span("Gates"), run.gate_spend, "gates-fill"))
+    whole = cap.limit if cap else _amount(run.spend, unit)
+    longest = max(_amount(spend, unit) for _, spend, _ in rows)
+    cells: list[Component] = []
+    for name, spend, colour in rows:
+        amount = _amount(spend, unit)
+        share = html.Small(text.percent(text.ratio(amount, whole)) if amount else text.NOTHING)
+        cells += [name, charts.bar([(colour, amount)], longest), html.Span(_written(spend, unit)), share]
+    return html.Div(cells, className="ranking")
+
+
+def over_time(view: RunView) -> Component | None:
+    run, unit = view.run, _unit(view)
+    if not run.curve:
+        return None
+    cap = _cap(view, unit)
+    points = [(ms * 10**6, usd if unit is CapKind.USD else Decimal(tokens)) for ms, tokens, usd in run.curve]
+    length = max(view.length_ns, points[-1][0], 1)
+    top = _round_up(max(points[-1][1], cap.limit if cap else Decimal(0)) * Decimal("1.1"))
+    marks = [charts.steps(points, length, top)]
+    if view.broke_at_ns is not None:
+        left = charts.position(view.broke_at_ns - run.start_ns, length)
+        marks.append(html.Div(className="after-cap", style={"left": left}))
+    if cap:
+        label = f"Cap {text.cap_amount(unit, cap.limit)}"
+        marks.append(html.Div(label, className="cap-line", style={"bottom": charts.position(cap.limit, top)}))
+    for step in range(1, PROBES + 1):
+        until = length * step // PROBES
+        reached = bisect_right(points, until, key=lambda point: point[0])
+        so_far = text.cap_amount(unit, points[reached - 1][1] if reached else Decimal(0))
+        marks.append(html.Div(className="probe", **attributes(aria_label=f"{so_far} by {text.duration(until)}")))
+    write = text.dollars if unit is CapKind.USD else text.compact
+    return card(
+        "Spend over time",
+        charts.plot(marks, [write(top), write(top / 2), "0"], charts.time_axis(length)),
+        _break(view, unit),
+        about=f"{_UNITS[unit]} so far, each call counted when it ends",
+        width="half",
+    )
+
+
+def _round_up(amount: Decimal) -> Decimal:
+    """The next round number, for the top of an axis."""
+    step = Decimal(10) ** amount.adjusted() / 5
+    return (amount // step + 1) * step if amount else Decimal(2)
+
+
+def _break(view: RunView, unit: CapKind) -> Component | None:
+    run = view.run
+    if view.broke_at_ns is None:
+        return None
+    first = next(cap for cap in run.caps if cap.broke_at_ns == view.broke_at_ns)
+    when = text.duration(view.broke_at_ns - run.start_ns)
+    sentence = f"The cap on {cap_name(first.kind).lower()} broke at {when}."
+    if run.after_cap and run.after_cap.turns:
+        spent = _written(run.after_cap, unit) + (" tokens" if unit is CapKind.TOKENS else "")
+        sentence += f" {text.count(run.after_cap.turns, 'call')} started after that: {spent}."
+    late = view.worker_links([worker.id for worker in run.workers if worker.after_cap])
+    links = html.Small(["Worked on after it", *late], className="line") if late else None
+    return html.Div(html.Div([sentence, links]), className="callout bad icon-alert")
+
+
+def by_model(view: RunView) -> Component | None:
+    if not view.run.models:
+        return None
+    ranked = sorted(view.run.models.items(), key=lambda item: weight(item[1]), reverse=True)
+    shown, pager = paged(ranked, view.at, "models_page", 10)
+    columns = [
+        Column("Model", "main"),
+        Column("Calls", "number"),
+        *(Column(name, "number extra") for name in ("Input tokens", "Read from cache", "Output tokens")),
+        Column("Spend", "number"),
+    ]
+    rows = [
+        Row(
+            [
+                text.clip(model) or "No model name",
+                *(f"{n:,}" for n in (spend.turns, spend.input_tokens, spend.cache_read_tokens, spend.output_tokens)),
+                mark("warning", text.cost(spend)) if spend.unpriced_calls else text.cost(spend),
+            ]
+        )
+        for model, spend in shown
+    ]
+    return card("Models", table(columns, rows), pager)
