@@ -11,9 +11,9 @@ from ingest.fields import dumps
 # An attribute is content if its key is one of these, or continues one after a dot.
 _CONTENT_PREFIXES = {
     "gen_ai.": "input.messages output.messages system_instructions prompt completion content choice event.content "
-    "tool.call.arguments tool.call.result tool.arguments tool.input tool.output tool.definitions task.input task.output "
-    "retrieval.documents retrieval.query.text request.messages request.input response.text response.tool_calls "
-    "user.message agent.instructions evaluation.explanation",
+    "tool.call.arguments tool.call.result tool.arguments tool.input tool.output tool.definitions task.input "
+    "task.output retrieval.documents retrieval.query.text request.messages request.input response.text "
+    "response.tool_calls user.message agent.instructions evaluation.explanation",
     "llm.": "input_messages output_messages prompts completions choices prompt_template function_call tools "
     "invocation_parameters request.functions",
     "ai.": "prompt response.text response.object response.toolCalls response.reasoning response.files result.text "

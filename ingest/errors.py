@@ -44,5 +44,10 @@ class BusyError(RefusedError):
     retry_after_seconds = 1
 
 
+class UnfinishedError(RefusedError):
+    outcome, http_status, grpc_code = "unfinished", 503, code_pb2.UNAVAILABLE
+    retry_after_seconds = 1
+
+
 class StoreFailedError(BusyError):
     outcome = "store_failed"

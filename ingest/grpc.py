@@ -73,7 +73,7 @@ async def _export(
         return replies.success(await asyncio.wrap_future(admitted.answer)).SerializeToString()
     except RefusedError as error:
         receiver.note_refusal(error)
-        details = (("grpc-status-details-bin", replies.failure(error).SerializeToString()),)
-        if error.retry_after_seconds:  # where the Python exporter looks for it
-            details += (("google.rpc.retryinfo-bin", replies.failure(error).details[0].value),)
-        await context.abort(_STATUS_CODES[error.grpc_code], str(error), details)
+        status = replies.failure(error)
+        retry_info = [("google.rpc.retryinfo-bin", detail.value) for detail in status.details]  # for Python's exporter
+        trailers = (("grpc-status-details-bin", status.SerializeToString()), *retry_info)
+        await context.abort(_STATUS_CODES[error.grpc_code], str(error), trailers)

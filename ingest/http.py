@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from ingest import otlp_json, protobuf, replies
 from ingest.compression import too_large
 from ingest.decoded import Rejection
-from ingest.errors import BusyError, RefusedError, WrongMethodError, WrongSignalError, WrongTypeError
+from ingest.errors import RefusedError, UnfinishedError, WrongMethodError, WrongSignalError, WrongTypeError
 from ingest.receiver import Decoder, Receiver
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -63,7 +63,7 @@ async def _receive(receiver: Receiver, request: Request) -> list[Rejection]:
                 async for chunk in request.stream():
                     receiver.feed(admitted, chunk)
     except (TimeoutError, ClientDisconnect):
-        raise BusyError(f"the body did not arrive whole within {UPLOAD_SECONDS} seconds") from None
+        raise UnfinishedError(f"the body did not arrive whole within {UPLOAD_SECONDS} seconds") from None
     return await asyncio.wrap_future(admitted.answer)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 import polars as pl
 
-from ingest import fields
+from ingest import bulk, fields
 from ingest.decoded import UNCHECKED_SCHEMA, Decoded, check
 from ingest.errors import MalformedError, RefusedError
 from ingest.fields import BadSpanError
@@ -121,10 +121,32 @@ def decode(bodies: Sequence[bytes]) -> Decoded:
     numbered: list[Row] = []
     for position, body in enumerate(bodies):
         try:
-            numbered.extend((position, *row) for row in rows(mend(body) or b"{}"))
-        except MalformedError as error:
+            numbered += [(position, *row) for row in _limited_rows(body)]
+        except RefusedError as error:
             malformed[position] = error
     return to_decoded(numbered, malformed)
+
+
+def _limited_rows(body: bytes) -> Iterator[Row]:
+    bulk.check_json(body)
+    scopes = _scopes(mend(body) or b"{}")
+    bulk.check_spans(sum(len(scope_spans.spans or ()) for _, scope_spans in scopes))
+    repeated_bytes = 0
+    for scope in scopes:
+        for row in _scope_rows(*scope):
+            repeated_bytes += origin_size(row)
+            bulk.check_repeated(repeated_bytes)
+            yield row
+
+
+def content_size(row: Row) -> int:
+    attributes, events, links = row[-6:-3]
+    return len(attributes) + len(events or "") + len(links or "")
+
+
+def origin_size(row: Row) -> int:
+    resource, scope, extra = row[-3:]
+    return len(resource) + len(scope) + len(extra or "")
 
 
 def to_decoded(numbered: list[Row], malformed: dict[int, RefusedError]) -> Decoded:
@@ -133,7 +155,12 @@ def to_decoded(numbered: list[Row], malformed: dict[int, RefusedError]) -> Decod
 
 
 def rows(text: bytes) -> Iterator[Row]:
-    """The spans of one request. Raises MalformedError, if at all, before the first."""
+    """The spans of one request, however many."""
+    for scope in _scopes(text):
+        yield from _scope_rows(*scope)
+
+
+def _scopes(text: bytes) -> list[tuple[_ResourceSpans, _ScopeSpans]]:
     try:
         request = _parse_request(text)
     except msgspec.DecodeError as error:
@@ -141,9 +168,12 @@ def rows(text: bytes) -> Iterator[Row]:
     except RecursionError:
         raise MalformedError("not an OTLP JSON trace request: it is nested too deeply") from None
     request = request.trace or request.result or request
-    for group in request.resource_spans or request.batches or ():
-        for scope_spans in group.scope_spans or group.instrumentation_library_spans or ():
-            yield from _scope_rows(group, scope_spans)
+    return [
+        (group, scope_spans)
+        for group in request.resource_spans or request.batches or ()
+        for scope_spans in group.scope_spans or group.instrumentation_library_spans or ()
+        if scope_spans.spans
+    ]
 
 
 def faulty_row(reason: str, resource: str = "{}") -> Row:

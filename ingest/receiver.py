@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 Decoder = Callable[[Sequence[bytes]], Decoded]
 
 _BATCH_BYTES = 8 * MIB
+_GATHER_SECONDS = 0.01
 _REQUEST_OVERHEAD_BYTES = 4096  # so that the number of tiny requests is bounded too
 
 
@@ -48,17 +49,22 @@ class Request:
 
 
 class Receiver:
-    """`sink` makes spans durable, or raises. A request is answered only once it has returned."""
+    """`sink` makes spans durable, or raises. A request is answered only once it has returned.
+
+    `on_busy` hears that a sender was told to retry through no fault of its own. Both callbacks must be quick.
+    """
 
     def __init__(
         self,
         settings: IngestSettings,
         sink: Callable[[pl.DataFrame], object],
         on_rejection: Callable[[Rejection], object] = lambda _: None,
+        on_busy: Callable[[], object] = lambda: None,
     ) -> None:
         self.settings = settings
         self._sink = sink
         self._on_rejection = on_rejection
+        self._on_busy = on_busy
         self._changed = threading.Condition()
         self._queue: deque[Request] = deque()
         self._held_bytes = self._spans_accepted = self._spans_rejected = 0
@@ -118,7 +124,9 @@ class Receiver:
         """Count a request that a transport answered with this error."""
         with self._changed:
             self._outcomes[error.outcome] += 1
-        if error.retry_after_seconds is None:
+        if isinstance(error, BusyError):
+            self._on_busy()
+        elif error.retry_after_seconds is None:
             self._report(Rejection(None, str(error), 0))
 
     def _hold(self, request: Request, size: int) -> None:
@@ -135,12 +143,21 @@ class Receiver:
             self._held_bytes -= request.size
 
     def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._queue or self._closing)
-                if not self._queue:
-                    return
-            self._commit(self._take_batch())
+        senders = 0
+        while self._wait_for(senders):
+            batch = self._take_batch()
+            self._commit(batch)
+            senders = sum(map(len, batch.values())) + len(self._queue)
+
+    def _wait_for(self, senders: int) -> bool:
+        """Senders that were just answered are usually about to send again, and one commit for all costs far less."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: len(self._queue) >= senders or self._held_bytes >= _BATCH_BYTES or self._closing,
+                _GATHER_SECONDS,
+            )
+            self._changed.wait_for(lambda: self._queue or self._closing)
+            return bool(self._queue)
 
     def _take_batch(self) -> dict[Decoder, list[Request]]:
         batch: dict[Decoder, list[Request]] = {}

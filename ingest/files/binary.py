@@ -4,22 +4,24 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-from ingest import compression
+from google.protobuf.message import DecodeError
+
+from ingest import compression, wire
 from ingest.errors import RefusedError
 from ingest.files.records import BATCH_BYTES, CUT_SHORT, MAX_RECORD_BYTES, TOO_LONG, Flaw, Record
 from ingest.json_text import mend
 
-_FIELD_1, _FIELD_2 = b"\x0a", b"\x12"  # resource_spans; scope_spans in them, and spans in those
+_RESOURCE_SPANS, _, _SPAN = (tag.to_bytes() for tag in wire.PATH_TO_SPANS)
 
 
 def is_protobuf(head: bytes) -> bool:
     """The first byte is also a line break, but text never holds the tag of a span."""
-    return head.startswith(_FIELD_1) and _FIELD_2 in head
+    return head.startswith(_RESOURCE_SPANS) and _SPAN in head
 
 
 def is_framed(head: bytes) -> bool:
     payload = head[4:]
-    return head[:1] < b"\x08" and (payload[:1] in (_FIELD_1, b"{") or compression.sniff(payload) is not None)
+    return head[:1] < b"\x08" and (payload[:1] in (_RESOURCE_SPANS, b"{") or compression.sniff(payload) is not None)
 
 
 def framed_records(stream: IO[bytes]) -> Iterator[Record | Flaw]:
@@ -45,67 +47,43 @@ def framed_records(stream: IO[bytes]) -> Iterator[Record | Flaw]:
 def protobuf_records(stream: IO[bytes]) -> Iterator[Record | Flaw]:
     """Requests written one after another are one request, so each `resource_spans` is a record."""
     offset = 0
-    while tag := stream.read(1):
-        place, (length, width) = f"offset {offset}", _read_length(stream)
-        if tag != _FIELD_1 or length > MAX_RECORD_BYTES:
+    while header := stream.read(2):
+        place = f"offset {offset}"
+        while header[-1] >= 0x80 and len(header) < 6 and (byte := stream.read(1)):
+            header += byte
+        try:
+            length = wire.varint(header, 1)[0]
+        except DecodeError:
+            length = MAX_RECORD_BYTES + 1
+        if not header.startswith(_RESOURCE_SPANS) or length > MAX_RECORD_BYTES:
             yield Flaw(place, "not OTLP protobuf from here on")
             return
         data = _read(stream, length)
-        is_whole = width > 0 and len(data) == length
-        for piece in _pieces(data, is_whole):
-            yield Record(place, _field(_FIELD_1, piece), False)
-        if not is_whole:
+        if len(data) < length:
             yield Flaw(place, CUT_SHORT)
             return
-        offset += 1 + width + length
+        try:
+            yield from (Record(place, piece, False) for piece in _pieces(memoryview(data), wire.PATH_TO_SPANS))
+        except DecodeError as error:
+            yield Flaw(place, f"the protobuf is corrupt: {error}")
+        offset += len(header) + length
 
 
-def _pieces(message: bytes, is_whole: bool, levels: int = 2) -> Iterator[bytes]:
-    """A large or unfinished `ResourceSpans` (or, a level down, `ScopeSpans`) as small ones that share its other fields."""
-    if not levels or (is_whole and len(message) <= BATCH_BYTES):
-        yield from [message] if is_whole else []
+def _pieces(content: memoryview, path: tuple[int, ...]) -> Iterator[bytes]:
+    """One field on the path to the spans as several of bounded size, each with the resource or scope repeated."""
+    tag, rest = path[0], path[1:]
+    if len(content) <= BATCH_BYTES or not rest:
+        yield wire.with_header(tag, bytes(content))
         return
-    shared = b"".join(_field(tag, data) for tag, data, whole in _fields(message) if tag != _FIELD_2 and whole)
+    shared = b"".join(whole for child, whole, _ in wire.walk(content) if child != rest[0])
     piece = bytearray()
-    for tag, data, whole in _fields(message):
-        if tag == _FIELD_2:
-            for child in _pieces(data, whole, levels - 1):
-                piece += _field(tag, child)
-                if len(piece) >= BATCH_BYTES:
-                    yield shared + piece
-                    piece.clear()
-        if is_whole and not whole:
-            piece += b"\xff"  # the record was complete, so this is corruption: let the decoder name it
-    yield shared + piece
-
-
-def _fields(message: bytes) -> Iterator[tuple[bytes, bytes, bool]]:
-    """Tag, content and wholeness of each field. At these levels every field has a length."""
-    stream = io.BytesIO(message)
-    while tag := stream.read(1):
-        length, width = _read_length(stream)
-        data = stream.read(length)
-        yield tag, data, width > 0 and len(data) == length
-
-
-def _field(tag: bytes, payload: bytes) -> bytes:
-    header, length = bytearray(tag), len(payload)
-    while length >= 0x80:
-        header.append(length & 0x7F | 0x80)
-        length >>= 7
-    return b"".join((header, length.to_bytes(), payload))
-
-
-def _read_length(stream: IO[bytes]) -> tuple[int, int]:
-    """A varint and its width in bytes, which is 0 if it does not end."""
-    length = 0
-    for width in range(5):
-        if not (byte := stream.read(1)):
-            break
-        length |= (byte[0] & 0x7F) << 7 * width
-        if byte[0] < 0x80:
-            return length, width + 1
-    return 0, 0
+    for child, _, child_content in wire.walk(content):
+        for part in _pieces(child_content, rest) if child == rest[0] else ():
+            piece += part
+            if len(piece) >= BATCH_BYTES:
+                yield wire.with_header(tag, shared + piece)
+                piece.clear()
+    yield wire.with_header(tag, shared + piece)
 
 
 def _read(stream: IO[bytes], length: int) -> bytes:

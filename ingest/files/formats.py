@@ -1,7 +1,7 @@
 """Tell a file's format by its bytes, and turn its records into spans."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 import msgspec
@@ -18,7 +18,7 @@ from ingest.otlp_json import Row
 
 _HEAD_BYTES = 64 * 1024
 _MAX_LAYERS = 2
-_BATCH_SPANS = 20_000
+_ROW_BYTES = 100
 # A JSON record is read by the first of these keys that it has.
 _READERS: dict[str, Callable[[bytes], Iterator[Row]]] = {
     **dict.fromkeys(("resourceSpans", "batches", "trace", "result"), otlp_json.rows),
@@ -60,42 +60,57 @@ class Source(io.RawIOBase):
 
 
 def read(source: Source) -> Iterator[pl.DataFrame | Flaw]:
-    messages: list[Record] = []
-    rows: list[Row] = []
-    places: list[str] = []
-    size = 0
-
-    def flush() -> Iterator[pl.DataFrame | Flaw]:
-        nonlocal size
-        if messages:
-            yield from _results(protobuf.decode([each.data for each in messages]), [each.place for each in messages])
-        if rows:
-            yield from _results(otlp_json.to_decoded(rows, {}), places)
-        size = 0
-        for pending in (messages, rows, places):
-            pending.clear()
-
+    batch = _Batch()
     for record in _records(source, _MAX_LAYERS):
         if isinstance(record, Flaw):
             yield record
-            continue
-        if record.is_json:
-            try:
-                for row in _json_rows(record.data):
-                    rows.append((len(places), *row))
-                    places.append(record.place)
-                    if len(rows) >= _BATCH_SPANS:
-                        yield from flush()
-            except _ForeignError as error:
-                yield Flaw(record.place, str(error), foreign=True)
-            except (MalformedError, BadSpanError, msgspec.DecodeError, RecursionError) as error:
-                yield Flaw(record.place, str(error))
+        elif record.is_json:
+            yield from _add_json(batch, record)
         else:
-            messages.append(record)
-        size += len(record.data)
-        if size >= BATCH_BYTES * (1 if messages else 4):
-            yield from flush()
-    yield from flush()
+            yield from batch.add_message(record)
+    yield from batch.flush()
+
+
+class _Batch:
+    """What waits to become one frame."""
+
+    def __init__(self) -> None:
+        self._messages: list[Record] = []
+        self._rows: list[Row] = []
+        self._row_places: list[str] = []
+        self._size = 0
+
+    def add_message(self, record: Record) -> Iterable[pl.DataFrame | Flaw]:
+        self._messages.append(record)
+        return self._grow(len(record.data))
+
+    def add_row(self, row: Row, place: str) -> Iterable[pl.DataFrame | Flaw]:
+        if self._row_places[-1:] != [place]:
+            self._row_places.append(place)
+        self._rows.append((len(self._row_places) - 1, *row))
+        return self._grow(_ROW_BYTES + otlp_json.origin_size(row) + otlp_json.content_size(row))
+
+    def _grow(self, size: int) -> Iterable[pl.DataFrame | Flaw]:
+        self._size += size
+        return self.flush() if self._size >= BATCH_BYTES else ()
+
+    def flush(self) -> Iterator[pl.DataFrame | Flaw]:
+        messages, rows, row_places = self._messages, self._rows, self._row_places
+        self._messages, self._rows, self._row_places, self._size = [], [], [], 0
+        if messages:
+            yield from _results(protobuf.decode([each.data for each in messages]), [each.place for each in messages])
+        if rows:
+            yield from _results(otlp_json.to_decoded(rows, {}), row_places)
+
+
+def _add_json(batch: _Batch, record: Record) -> Iterator[pl.DataFrame | Flaw]:
+    try:
+        for row in _json_rows(record.data):
+            yield from batch.add_row(row, record.place)
+    except _ForeignError as error:
+        yield Flaw(record.place, str(error), foreign=True)
+    except (MalformedError, BadSpanError, msgspec.DecodeError, RecursionError) as error:
+        yield Flaw(record.place, str(error))
 
 
 class _ForeignError(Exception):

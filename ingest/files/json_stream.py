@@ -16,7 +16,7 @@ _LOOKAHEAD = 1024
 # A document that opens like this is read item by item, so that a large one streams and a damaged one keeps the rest.
 _ENVELOPE = re.compile(rb'\{\s*("(?:trace|result)"\s*:\s*\{\s*)?("(?:resourceSpans|batches|data)")\s*:\s*\[')
 _BLANK = re.compile(rb"(?:[\s,\x1e]|\xef\xbb\xbf)*+")
-_NOT_FINITE = re.compile(rb"NaN|-?Infinity")
+_NOT_FINITE = re.compile(rb"(?<=[\s:,\[])(?:NaN|-?Infinity)")
 _ERROR_POSITION = re.compile(r"(?:JSON is malformed: )?(.*) \(byte (\d+)\)")
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
 
@@ -71,10 +71,10 @@ class _Text:
             cause, position = (found[1], int(found[2])) if found else (None, len(self.ahead))
             if cause == "trailing characters":
                 return position - 1
-            if number := _NOT_FINITE.search(self.ahead, max(position - 1, 0), position + 9):
-                if cause and self.ahead[number.start() - 1] != ord('"'):
-                    self.ahead[number.start() : number.end()] = b'"%s"' % number[0]  # as Python writes them
-                    continue
+            number = _NOT_FINITE.search(self.ahead, max(position - 1, 0), position + 9)
+            if number and cause == "invalid character":  # Python writes these bare
+                self.ahead[number.start() : number.end()] = b'"%s"' % number[0]
+                continue
             if len(self.ahead) > MAX_RECORD_BYTES:
                 raise _BrokenError(TOO_LONG)
             if position + 16 < len(self.ahead) or not self.fill(max(_CHUNK, len(self.ahead) // 2)):
