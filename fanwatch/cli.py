@@ -1,5 +1,6 @@
 """The `fanwatch` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -63,6 +64,8 @@ app.add_typer(prices, name="prices")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # span text may hold what the terminal's encoding cannot
     try:
         app(prog_name="fanwatch")
     except Exception as error:

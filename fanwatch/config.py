@@ -17,6 +17,7 @@ from fanwatch.settings import Settings
 
 PREFIX = "FANWATCH_"
 DEFAULT_FILE = Path("fanwatch.toml")
+_PASTED = frozenset("\u00a0\u2018\u2019\u201c\u201d")  # what word processors and web pages leave in copied text
 
 
 def find_config(named: Path | None) -> Path | None:
@@ -49,11 +50,12 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(text := file.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{file} is not valid TOML: {error}") from None
+        hint = ". It has curly quotes or no-break spaces: type plain ones" if _PASTED.intersection(text) else ""
+        raise UserError(f"{file} is not valid TOML: {error}{hint}") from None
     if isinstance(db := values.get("db"), str) and db and "://" not in db:
         values["db"] = str(file.parent / Path(db).expanduser())  # one store, from whichever folder a command runs
     return values
@@ -70,7 +72,7 @@ def _refuse_misspelt_variables() -> None:
 
 def _describe(problem: ErrorDetails) -> str:
     """Never quotes the value, which may be a secret."""
-    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))  # not pydantic's own labels
     if problem["type"] != "extra_forbidden":
         return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
     name = str(problem["loc"][-1])

@@ -85,6 +85,8 @@ def test_a_file_reads_the_same_from_any_editor(config, saved):
         (b"public_url = 'example.com'", "https://example.com"),
         (b"viewer_token = ' '", "viewer_token"),
         (b"port = \n", "line 1"),
+        ("port =\u00a01".encode(), "no-break spaces"),
+        (b"[retention]\nsummaries = 'Forever.'", "retention.summaries: "),
         ("port = 1".encode("utf-16"), "Save it as UTF-8"),
     ],
 )
