@@ -49,7 +49,9 @@ def audit(traces: Iterable[tuple[Trace, list[Span]]], policy: Policy, stalled: C
         parts = split(spans)
         links = [link for part in parts for link in links_of(part)]
         result.links += links
-        kept = {span for part in parts for span in part.spans} if sum(len(p.spans) for p in parts) < len(spans) else None
+        kept = (
+            {span for part in parts for span in part.spans} if sum(len(p.spans) for p in parts) < len(spans) else None
+        )
         if kept is not None:
             tree.release(span for span in spans if span not in kept)
         if links:

@@ -65,7 +65,11 @@ def _used(kind: CapKind, run: Fanout) -> list[Decimal]:
         found: Decimal | int = getattr(spend, kind)
         return found
 
-    return [Decimal(amount(run.lead.spend)), Decimal(amount(run.gates.spend)), sum((amount(w.spend) for w in run.workers), ZERO)]
+    return [
+        Decimal(amount(run.lead.spend)),
+        Decimal(amount(run.gates.spend)),
+        sum((amount(w.spend) for w in run.workers), ZERO),
+    ]
 
 
 def _uses(kind: CapKind, run: Fanout) -> list[_Use]:
@@ -107,7 +111,13 @@ def _find_late_work(run: Fanout, breaks: list[tuple[int, Span]]) -> None:
 def measure_limits(run: Fanout) -> None:
     tags = run.lead.tags
     if "limit_concurrency" in tags:
-        run.limits.append(Limit("concurrency", tags["limit_concurrency"], _most_at_once(_started(run))))
+        # By depth: a worker that waits for its own workers could otherwise never free a place for them.
+        levels: defaultdict[int, list[Unit]] = defaultdict(list)
+        for worker in _started(run):
+            levels[worker.depth].append(worker)
+        run.limits.append(
+            Limit("concurrency", tags["limit_concurrency"], max(map(_most_at_once, levels.values()), default=0))
+        )
     if "limit_width" in tags:
         started = set(_started(run))
         firsts = [s.workers[0] for s in run.slices if s.workers and s.workers[0] in started]

@@ -74,6 +74,6 @@ def _is_second_lead(part: Part, opener: Part) -> bool:
 
 def _works(part: Part) -> bool:
     """It brings new work, where a late vote, merge flag or review would not."""
-    return any(span.tags and names_worker(span.tags) and tree.shows(span) & tree.ANY_CALL for span in part.spans) or any(
-        tree.shows(top) & (tree.OWN_CALL | tree.OWN_AGENT) for top in part.tops
-    )
+    return any(
+        span.tags and names_worker(span.tags) and tree.shows(span) & tree.ANY_CALL for span in part.spans
+    ) or any(tree.shows(top) & (tree.OWN_CALL | tree.OWN_AGENT) for top in part.tops)

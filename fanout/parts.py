@@ -176,4 +176,6 @@ def _join(parts: list[Part], wrappers: set[Part | None]) -> list[Part]:
 def _unnamed_lead(parts: list[Part]) -> Part:
     """A root; else a span with a remote parent, unless something began before it: then the lead is still to come."""
     roots = [part for part in parts if part.lead and (part.lead.parent_id == 0 or part.above)]
-    return min(roots, key=lambda part: (not tree.is_of_a_run(part.spans[0]), in_time_order(part.spans[0])), default=parts[0])
+    return min(
+        roots, key=lambda part: (not tree.is_of_a_run(part.spans[0]), in_time_order(part.spans[0])), default=parts[0]
+    )

@@ -1,6 +1,7 @@
 """Evidence, where no tag records merges, that a worker's result never reached its parent."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 
 from fanout import tree
@@ -43,10 +44,10 @@ def _came_too_late(worker: Unit, parent: Unit, run: Fanout) -> str | None:
     return None
 
 
-def result_of(worker: Unit) -> str:
-    """What the worker itself said, before any tool or node passed it on."""
-    spans = [*reversed(worker.agents), *worker.turns[-1:]]
-    return next((text for span in spans if span.content and (text := span.content.result())), "")
+def results_of(unit: Unit) -> Iterator[str]:
+    """What it said itself, before any tool or node passed it on: in its last call, then as its agent returned it."""
+    spans = [*unit.turns[-1:], *reversed(unit.agents)]
+    return (text for span in spans if span.content and (text := span.content.result()))
 
 
 class _Inbox:
@@ -84,7 +85,7 @@ class _Inbox:
 
     @cached_property
     def results(self) -> dict[Unit, str]:
-        return {worker: result_of(worker) for worker in self.parent.children if worker.state is not State.FAILED}
+        return {w: next(results_of(w), "") for w in self.parent.children if w.state is not State.FAILED}
 
     def _is_captured(self, worker: Unit) -> bool:
         """Its result is on record, and so is all that its parent's last call read, after the worker ended."""
@@ -116,8 +117,7 @@ class _Inbox:
         return set(self.phrase.split())
 
     def _arrived_whole(self, worker: Unit) -> bool:
-        result = self.results[worker]
-        return result in self.text or phrase(result) in self.phrase
+        return self.results[worker] in self.text or any(phrase(text) in self.phrase for text in results_of(worker))
 
     @cached_property
     def siblings_arrived(self) -> bool:

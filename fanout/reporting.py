@@ -3,6 +3,7 @@
 from fanout import spend
 from fanout.lineage import display_name
 from fanout.money import ZERO
+from fanout.reading import results_of
 from fanout.report import AUDIT_VERSION, LOST_STATES, Contract, Run, Slice, Spend, State, Verdict, Worker
 from fanout.retries import task_of
 from fanout.rules import findings_of, fit_answers, has_contract
@@ -62,7 +63,9 @@ def report(run: Fanout, run_id: str, trace_ids: list[str], prices_version: str) 
         plan=tags.get("plan", []),
         disclosed=list(dict.fromkeys(item for unit in units for item in unit.tags.get("disclosed", ()))),
         records_merges=run.records_merges,
-        review_minutes=sum([s.tags["review_minutes"] for s in run.spans if s.tags and "review_minutes" in s.tags], ZERO),
+        review_minutes=sum(
+            [s.tags["review_minutes"] for s in run.spans if s.tags and "review_minutes" in s.tags], ZERO
+        ),
         curve=spend.curve(run, start),
     )
 
@@ -84,8 +87,7 @@ def _lead_name(run: Fanout) -> str:
 def _answer(run: Fanout) -> str | None:
     if run.outcome is None:
         return None
-    spans = [*reversed(run.lead.agents), *run.lead.turns[-1:], run.top]
-    text = next((text for span in spans if span.content and (text := span.content.result())), None)
+    text = next(results_of(run.lead), run.top.content.result() if run.top.content else None)
     return short(text, _LONGEST_ANSWER) if text else None
 
 

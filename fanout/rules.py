@@ -124,7 +124,9 @@ def contract_widened(run: Fanout) -> Iterator[Finding]:
                 yield _about(Rule.CONTRACT_WIDENED, message, later)
         for worker in attempts.workers if attempts.parent is not run.lead else ():
             if added := _beyond(worker.tags.get("contract_tools"), attempts.parent.tags.get("contract_tools")):
-                message = f"{worker.label} was allowed {listing(added)}, which its parent {attempts.parent.label} was not."
+                message = (
+                    f"{worker.label} was allowed {listing(added)}, which its parent {attempts.parent.label} was not."
+                )
                 yield _about(Rule.CONTRACT_WIDENED, message, worker)
 
 

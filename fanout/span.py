@@ -76,12 +76,12 @@ class Span(Struct, gc=False, eq=False):
     start: int
     end: int
     source: Source
+    remote_parent: bool = False
     kind: Kind = OTHER
     label: str | None = None  # the agent's, tool's or node's own name
     tags: Tags | None = None
     content: Content | None = None
     session: str | None = None
-    remote_parent: bool = False
     absent: bool = False  # only its start or its children have arrived
     announces_parent: bool = False
 

@@ -83,7 +83,10 @@ def _fate(worker: Unit, run: Fanout, metered_scopes: set[str]) -> _Fate:
         if unfinished := _unfinished(worker, last, run):
             return unfinished
         if last is not None and _was_cancelled(worker, last, metered_scopes):
-            return State.FAILED, "Its last call has no usage, output or finish reason, unlike the others: it was cancelled."
+            return (
+                State.FAILED,
+                "Its last call has no usage, output or finish reason, unlike the others: it was cancelled.",
+            )
     if worker.merged is False and run.ended:
         return State.UNREAD, "The run records its merges, and this worker is not among them."
     return State.RETURNED, "It came back, and nothing shows that its result was lost."

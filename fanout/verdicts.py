@@ -60,7 +60,9 @@ def _sentence(run: Fanout, verdict: Verdict, findings: list[Finding]) -> str:
             whole = "its one slice was" if slices == 1 else f"all {slices:,} slices were"
             return f"Reported success, and {whole} passed by the gate and merged"
         case _ if run.lost_workers:
-            return f"Reported success, but the spans of {counted(run.lost_workers, 'worker')} never arrived to be checked"
+            return (
+                f"Reported success, but the spans of {counted(run.lost_workers, 'worker')} never arrived to be checked"
+            )
         case _:
             unchecked = sum(attempts.counts and not attempts.verified for attempts in run.slices)
             proof = f"{unchecked:,} of {counted(slices, 'slice')} had no gate's pass and merge on record"

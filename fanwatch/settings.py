@@ -13,6 +13,7 @@ from fanout.report import CapKind
 from fanwatch.alerts.settings import AlertSettings
 from fanwatch.retention import RetentionSettings
 from fanwatch.times import parse_duration
+from ingest.mapping import TagMapping
 from ingest.prices import PriceSettings
 from ingest.settings import IngestSettings
 
@@ -68,6 +69,7 @@ class Settings(Section):
     stall: Seconds = 900
     review_hourly_rate: Amount = Decimal(0)
     ingest: IngestSettings = IngestSettings()
+    mapping: TagMapping = TagMapping()
     prices: PriceSettings = Field(default_factory=PriceSettings)
     cap: dict[CapKind, Amount] = {}
     services: dict[str, ServiceSettings] = {}
