@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from fanwatch.address_file import read_address
-from tests.runs import CASES, SECOND, Run, encode
+from tests.runs import CASES, SECOND, Run, encode, tag
 
 FANWATCH = [sys.executable, "-m", "fanwatch"]
 PATIENCE = 90  # seconds; only ever used up by a test that fails
@@ -42,9 +42,10 @@ def run_command(*arguments, cwd, env=None, input=None):
 def build_run(case="clean", *, seed=None, run_id=None, age=60):
     """A run of `tests.runs` that started `age` seconds ago: its spans, and what its audit must say."""
     run = Run(random.Random(seed), time.time_ns() - int(age * SECOND))
-    if run_id is not None:
-        run.run_id = run.lead["fanout.run.id"] = run_id
     expected = CASES[case](run)
+    if run_id is not None:
+        tag(run.spans[-1], {"fanout.run.id": run_id})  # the lead's span
+        expected["run_id"] = run_id
     return run.spans, expected
 
 

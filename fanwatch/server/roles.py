@@ -61,6 +61,7 @@ async def start_ingest(parts: Parts, ports: Ports) -> Ingest:
         settings.ingest,
         store.spans.append,
         lambda rejection: store.intake.reject(rejection.reason, rejection.service, rejection.count),
+        on_busy=store.spans.note_outage,
     )
     receiver.start()
     parts.stack.push_async_callback(asyncio.to_thread, receiver.close)

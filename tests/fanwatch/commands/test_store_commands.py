@@ -121,13 +121,13 @@ def test_a_server_applies_its_own_settings_to_commands_run_elsewhere(start_serve
     spans, _ = build_run("untagged_clean", run_id="private")
     tag(spans[0], {"gen_ai.input.messages": "a customer's words"})
     assert fanwatch("import", "--db", server.db, "-", input=encode(spans)).returncode == 0
-    assert fanwatch("export", "--db", server.db, "run.jsonl", "--run", spans[0].trace_id.hex()).returncode == 0
+    assert fanwatch("export", "--db", server.db, "run.jsonl", "--run", "private").returncode == 0
     assert "customer" not in (tmp_path / "run.jsonl").read_text()
 
     server.config.write_text("[cap]\ntokens = 5\n")
     assert "1 changed" in fanwatch("reaudit", "--db", server.db).stdout
     later = server.send_case("untagged_clean")["run_id"]
-    for run_id in (spans[0].trace_id.hex(), later):
+    for run_id in ("private", later):
         assert "cap_exceeded" in [finding["rule"] for finding in server.run(run_id)["findings"]]
 
 
