@@ -1,7 +1,7 @@
 """Follows the auditor's work and records the alerts that it calls for."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dashboard.text import SECOND_NS
@@ -56,22 +56,15 @@ class _Clock:
 
 class Alerter:
     def __init__(
-        self,
-        store: Store,
-        settings: Settings,
-        destinations: Mapping[str, Destination],
-        *,
-        public_url: str,
-        now_ns: Callable[[], int] = time.time_ns,
+        self, store: Store, settings: Settings, destinations: Mapping[str, Destination], *, public_url: str
     ) -> None:
         self._store, self._settings = store, settings
-        self._now_ns = now_ns
         self._routing = Routing(settings.alerts.routes, destinations)
         self._severities = {rule.severity for rule in Rule if rule in self._routing.wanted_anywhere()}
         self._ledger = Ledger(store, self._routing, destinations, public_url)
-        self._couriers = {name: Courier(name, to, store, now_ns) for name, to in destinations.items()}
+        self._couriers = {name: Courier(name, to, store) for name, to in destinations.items()}
         limits = {name: service.silence for name, service in settings.services.items() if service.silence}
-        self._silence = Silence(store.outbox, limits, now_ns())
+        self._silence = Silence(store.outbox, limits, time.time_ns())
         self._loop = Loop("alerter", self.step, _REST_SECONDS)
         self._watches: dict[str, _Watch] = {}
         self._cursor = self._saved_cursor = store.outbox.cursor()
@@ -97,7 +90,7 @@ class Alerter:
 
     def step(self) -> float:
         """Decides all that can be decided now. Returns the seconds until there may be more."""
-        now_ns = self._now_ns()
+        now_ns = time.time_ns()
         if abs(now_ns - self._polled_ns) >= _POLL_SECONDS * SECOND_NS // 2:
             self._poll(now_ns)
         # The store's share is a float, and the exact comparison comes later.

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -30,10 +30,10 @@ Parcel = tuple[Delivery, Message]
 
 
 class Courier:
-    def __init__(self, name: str, destination: Destination, store: Store, now_ns: Callable[[], int]) -> None:
-        self._name, self._destination, self._store, self._now_ns = name, destination, store, now_ns
+    def __init__(self, name: str, destination: Destination, store: Store) -> None:
+        self._name, self._destination, self._store = name, destination, store
         self.loop = Loop(f"alert destination {name}", self.step)
-        self._started_ns = now_ns()
+        self._started_ns = time.time_ns()
         self._hold_until_ns = 0
         self._failures = 0  # of first attempts, in a row
         self._sent_ns: deque[int] = deque()
@@ -42,14 +42,14 @@ class Courier:
     def step(self) -> float | None:
         """Sends some of what is due. Returns the seconds until more is, or None when the queue is empty."""
         self._record()  # nothing more is sent while the store cannot note it
-        if (now_ns := self._now_ns()) >= self._hold_until_ns:
+        if (now_ns := time.time_ns()) >= self._hold_until_ns:
             limit = _GROUPED_AT_ONCE if self._destination.is_read_by_people else _SINGLY_AT_ONCE
             if due := self._store.outbox.due(self._name, now_ns, self._started_ns, limit):
                 self._send_all(self._unmuted(due))
                 self._record()
                 return 0
         due_ns = self._store.outbox.next_due_ns(self._name)
-        return None if due_ns is None else (max(due_ns, self._hold_until_ns) - self._now_ns()) / SECOND_NS
+        return None if due_ns is None else (max(due_ns, self._hold_until_ns) - time.time_ns()) / SECOND_NS
 
     def _unmuted(self, due: list[Delivery]) -> list[Parcel]:
         """A resolution is muted with its alert and never by itself, or an incident would stay open."""
@@ -86,7 +86,7 @@ class Courier:
         except Exception as error:
             self._back_off(deliveries, Undelivered.of(error))
             return False
-        self._failures, now_ns = 0, self._now_ns()
+        self._failures, now_ns = 0, time.time_ns()
         self._unrecorded += [
             replace(delivery, state=DeliveryState.SENT, tried_ns=now_ns, error=None) for delivery in deliveries
         ]
@@ -94,7 +94,7 @@ class Courier:
 
     def _back_off(self, deliveries: list[Delivery], error: Undelivered) -> None:
         """Each message has a backoff of its own, so that one which the receiver cannot take holds up no other."""
-        now_ns = self._now_ns()
+        now_ns = time.time_ns()
         if not error.is_final and any(delivery.attempts == 1 for delivery in deliveries):
             self._failures += 1
             self._hold_until_ns = now_ns + _backoff_ns(self._failures)
@@ -116,7 +116,7 @@ class Courier:
 
     def _space_out(self) -> None:
         """The more a channel has had lately, the longer the next message gathers: 1, 3, 9, 27, then 60 seconds."""
-        now_ns = self._now_ns()
+        now_ns = time.time_ns()
         self._sent_ns.append(now_ns)
         while self._sent_ns[0] < now_ns - _STORM_MEMORY_NS:
             self._sent_ns.popleft()

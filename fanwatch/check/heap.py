@@ -1,7 +1,7 @@
 """Holds the spans of an input of any size, and gives them back by whole traces."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from fanout.frame import SPAN_SCHEMA
 
 BATCH_SPANS = 50_000
-_PAGE_BYTES = 32 * 2**20
+PAGE_BYTES = 32 * 2**20
 
 
 class SpanHeap:
@@ -28,17 +28,17 @@ class SpanHeap:
             self._pages_of[trace_id].add(self._full_pages)
         self._page.append(spans)
         self._page_bytes += int(spans.estimated_size())
-        if self._page_bytes >= _PAGE_BYTES:
+        if self._page_bytes >= PAGE_BYTES:
             pl.concat(self._page).write_ipc(self._file(self._full_pages), compression="lz4")
             self._page, self._page_bytes, self._full_pages = [], 0, self._full_pages + 1
 
-    def batches(self, groups: Iterable[Collection[str]]) -> Iterator[set[str]]:
-        """Packs groups of trace ids into batches of about `BATCH_SPANS`, and splits no group."""
+    def batches(self, trace_ids: Iterable[str]) -> Iterator[set[str]]:
+        """Packs traces into batches of about `BATCH_SPANS`."""
         batch: set[str] = set()
         spans = 0
-        for group in groups:
-            batch.update(group)
-            spans += sum(self.sizes[trace_id] for trace_id in group)
+        for trace_id in trace_ids:
+            batch.add(trace_id)
+            spans += self.sizes[trace_id]
             if spans >= BATCH_SPANS:
                 yield batch
                 batch, spans = set(), 0

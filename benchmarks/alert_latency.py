@@ -1,0 +1,102 @@
+"""The time from the 200 for the span that breaks a cap to the webhook's arrival, idle and under load.
+
+    python -m benchmarks.alert_latency [--samples 30] [--spans-per-second 20000]
+
+A hidden gap takes the same path, after the settle time.
+"""
+
+import argparse
+import itertools
+import json
+import random
+import statistics
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.fanwatch.alerts.receivers import Hook
+from tests.fanwatch.alerts.watching import LiveRun
+from tests.runs import CASES, SECOND, Run, encode
+from tests.servers import Server, wait_for
+
+REQUEST_SPANS = 512  # as the SDKs send them
+SENDERS = 4
+PAUSE_SECONDS = 0.5  # between samples, on average
+
+
+def measure(samples: int = 30, spans_per_second: int = 20_000) -> dict[str, dict[str, float]]:
+    """Milliseconds, on a fresh server. Among the load, about one run in ten alerts too."""
+    hook = Hook()
+    with TemporaryDirectory() as folder:
+        server = Server(Path(folder), "--webhook", hook.url, "--settle", 2).start()
+        try:
+            _figures(hook, _break_caps(server, 1))  # the auditor's first batch loads the prices
+            idle = _figures(hook, _break_caps(server, samples))
+            return {"idle": idle, "under_load": _under_load(server, hook, samples, spans_per_second)}
+        finally:
+            server.kill()
+            hook.down()
+
+
+def _under_load(server: Server, hook: Hook, samples: int, spans_per_second: int) -> dict[str, float]:
+    seconds = (1.5 * samples + 6) * PAUSE_SECONDS
+    bodies = list(itertools.islice(_requests(), int(seconds * spans_per_second / REQUEST_SPANS)))
+    done, began = threading.Event(), time.perf_counter()
+
+    def send(number: int) -> bool:
+        is_late = done.wait(began + number * REQUEST_SPANS / spans_per_second - time.perf_counter())
+        return not is_late and server.post(bodies[number]).is_success
+
+    with ThreadPoolExecutor(SENDERS) as pool:
+        accepted = pool.map(send, range(len(bodies)))
+        time.sleep(4 * PAUSE_SECONDS)
+        acknowledged = _break_caps(server, samples)
+        time.sleep(2 * PAUSE_SECONDS)
+        done.set()
+        rate = sum(accepted) * REQUEST_SPANS / (time.perf_counter() - began)
+    return _figures(hook, acknowledged) | {"spans_per_second": round(rate)}
+
+
+def _break_caps(server: Server, samples: int) -> dict[str, float]:
+    """When the deciding span of each run was acknowledged."""
+    acknowledged = {}
+    for _ in range(samples):
+        run = LiveRun()
+        server.send(run.pay(0.5))
+        time.sleep(random.uniform(0.5, 1.5) * PAUSE_SECONDS)
+        server.send(run.pay(0.6))
+        acknowledged[run.run_id] = time.perf_counter()
+    return acknowledged
+
+
+def _figures(hook: Hook, acknowledged: dict[str, float]) -> dict[str, float]:
+    arrived: dict[str, float] = {}
+
+    def have_all_arrived() -> bool:
+        arrived.update((post.json["run_id"], post.at) for post in hook.posts[len(arrived) :])
+        return arrived.keys() >= acknowledged.keys()
+
+    wait_for(have_all_arrived, "the alerts")
+    milliseconds = [1000 * (arrived[run_id] - at) for run_id, at in acknowledged.items()]
+    return {"median_ms": round(statistics.median(milliseconds)), "max_ms": round(max(milliseconds))}
+
+
+def _requests() -> Iterator[bytes]:
+    rnd, spans = random.Random(0), []
+    for build in itertools.cycle([*[CASES["clean"]] * 160, *CASES.values()]):
+        run = Run(rnd, time.time_ns() - 60 * SECOND, stated_cost=False)
+        build(run)
+        spans += run.spans
+        if len(spans) >= REQUEST_SPANS:
+            yield encode(spans[:REQUEST_SPANS])
+            del spans[:REQUEST_SPANS]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--samples", type=int, default=30)
+    parser.add_argument("--spans-per-second", type=int, default=20_000)
+    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

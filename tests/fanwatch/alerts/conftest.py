@@ -1,0 +1,38 @@
+import time
+
+import pytest
+
+from store import open_store
+from tests.fanwatch.alerts.receivers import Hook, Mailbox
+from tests.fanwatch.alerts.watching import Clock, Watcher
+
+
+@pytest.fixture
+def new_hook():
+    hooks = []
+    yield lambda: hooks.append(Hook()) or hooks[-1]
+    for hook in hooks:
+        hook.down()
+
+
+@pytest.fixture
+def hook(new_hook):
+    return new_hook()
+
+
+@pytest.fixture
+def mailbox():
+    mailbox = Mailbox()
+    yield mailbox
+    mailbox.close()
+
+
+@pytest.fixture
+def watch(tmp_path, monkeypatch, hook):
+    """`watch(TOML)` gives a `Watcher` whose webhook is `hook`."""
+    clock, watchers = Clock(), []
+    monkeypatch.setattr(time, "time_ns", clock)
+    with open_store(tmp_path / "store.duckdb") as store:
+        yield lambda config="": watchers.append(Watcher(store, clock, hook, config)) or watchers[-1]
+        for watcher in watchers:
+            watcher.auditor.stop()
