@@ -1,6 +1,8 @@
 """OTLP JSON to spans, with Tempo's spellings of it: `batches`, base64 ids, enum names."""
 
 import base64
+import codecs
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
@@ -20,6 +22,7 @@ Row = tuple[Any, ...]  # in UNCHECKED_SCHEMA's order, without `request`
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**32)] | None
 _Time = Annotated[int, msgspec.Meta(ge=0)] | None
 _Enum = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)] | str | None
+_SNAKE_CASE_KEY = re.compile(rb'"[a-z]+(?:_[a-z]+)+"(?=\s*:)')
 
 
 class _Message(msgspec.Struct, rename="camel", gc=False):
@@ -108,6 +111,7 @@ class _Request(_Message):
     batches: list[_ResourceSpans] | None = None
     trace: "_Request | None" = None  # Tempo's second API
     result: "_Request | None" = None  # Jaeger's third
+    in_snake_case: list[msgspec.Raw] | None = msgspec.field(name="resource_spans", default=None)
 
 
 # Not strict: 64-bit integers, and "NaN", come as strings.
@@ -129,7 +133,7 @@ def decode(bodies: Sequence[bytes]) -> Decoded:
 
 def _limited_rows(body: bytes) -> Iterator[Row]:
     bulk.check_json(body)
-    scopes = _scopes(mend(body) or b"{}")
+    scopes = _scopes(mend(body.removeprefix(codecs.BOM_UTF8)) or b"{}")
     bulk.check_spans(sum(len(scope_spans.spans or ()) for _, scope_spans in scopes))
     repeated_bytes = 0
     for scope in scopes:
@@ -163,6 +167,8 @@ def rows(text: bytes) -> Iterator[Row]:
 def _scopes(text: bytes) -> list[tuple[_ResourceSpans, _ScopeSpans]]:
     try:
         request = _parse_request(text)
+        if request.in_snake_case:  # against the specification, but the Collector takes it
+            request = _parse_request(_SNAKE_CASE_KEY.sub(_camel_case, text))
     except msgspec.DecodeError as error:
         raise MalformedError(f"not an OTLP JSON trace request: {error}") from None
     except RecursionError:
@@ -174,6 +180,11 @@ def _scopes(text: bytes) -> list[tuple[_ResourceSpans, _ScopeSpans]]:
         for scope_spans in group.scope_spans or group.instrumentation_library_spans or ()
         if scope_spans.spans
     ]
+
+
+def _camel_case(key: re.Match[bytes]) -> bytes:
+    first, *others = key[0].split(b"_")
+    return first + b"".join(word.capitalize() for word in others)
 
 
 def faulty_row(reason: str, resource: str = "{}") -> Row:

@@ -21,11 +21,11 @@ _MAX_LAYERS = 2
 _ROW_BYTES = 100
 # A JSON record is read by the first of these keys that it has.
 _READERS: dict[str, Callable[[bytes], Iterator[Row]]] = {
-    **dict.fromkeys(("resourceSpans", "batches", "trace", "result"), otlp_json.rows),
+    **dict.fromkeys(("resourceSpans", "resource_spans", "batches", "trace", "result"), otlp_json.rows),
     **dict.fromkeys(("data", "spans"), jaeger.rows),
     "context": console.rows,
 }
-_OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "scope_metrics", "resource_metrics"}
+_OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics"}
 _NO_TRACE = "not a trace: expected OTLP, a Tempo or Jaeger download, or the Python SDK's console output"
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 

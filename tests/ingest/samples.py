@@ -139,6 +139,7 @@ def files():
         "collector-zstd-proto": framed(*map(zstd.compress, messages)),
         "collector-zstd-json": framed(*map(zstd.compress, lines)),
         "collector-native-zstd": zstd.compress(framed(*messages)),
+        "snake-case": json_format.MessageToJson(whole, preserving_proto_field_name=True).encode(),
         "tempo": old_tempo.encode(),
         "tempo-v2": json.dumps({"trace": {"resourceSpans": tempo}, "metrics": {"inspectedBytes": "1"}}).encode(),
         "jaeger": json.dumps({"data": [jaeger_trace(1, 2), jaeger_trace(3)], "total": 0, "errors": None}).encode(),
