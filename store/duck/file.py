@@ -109,11 +109,13 @@ def _format_of(connection: Connection, path: Path) -> int:
     connection.execute(f"ATTACH {literal(path)} AS probe (TYPE duckdb, READ_ONLY)")
     [(version,)] = connection.execute("SELECT max(format_version) FROM probe.fanwatch").fetchall()
     connection.execute("DETACH probe")
+    if not isinstance(version, int):
+        raise _no_store(path)
     if version > FORMAT_VERSION:
         raise StoreError(
             f"{path} has store format {version}, and this fanwatch reads up to {FORMAT_VERSION}. Upgrade fanwatch."
         )
-    return int(version)
+    return version
 
 
 def _migrate(connection: Connection, version: int) -> None:
@@ -130,8 +132,12 @@ def _explain(error: Exception, path: Path) -> StoreError:
     if "Could not set lock" in text or "already open" in text:
         return in_use(path)
     if isinstance(error, duckdb.CatalogException | duckdb.BinderException) or "not a valid DuckDB" in text:
-        return StoreError(f"{path} is not a fanwatch store, and was left as it is. Choose another file with --db.")
+        return _no_store(path)
     return StoreError(f"Cannot open the store {path}: {text.splitlines()[0]}")
+
+
+def _no_store(path: Path) -> StoreError:
+    return StoreError(f"{path} is not a fanwatch store, and was left as it is. Choose another file with --db.")
 
 
 def in_use(path: Path) -> StoreInUse:
