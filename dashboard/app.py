@@ -1,11 +1,11 @@
 """The dashboard as an ASGI application."""
 
+import logging
 from collections.abc import Awaitable, Callable
 
 from dash import Dash
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.gzip import GZipMiddleware
-from fastapi.responses import HTMLResponse
 
 from dashboard import actions, live, routes, shell
 from dashboard.context import Context
@@ -28,6 +28,7 @@ def create_app(context: Context) -> FastAPI:
         shared_storage=None,
         enable_mcp=False,
         add_log_handler=False,
+        on_error=_log_failure,
     )
     app.layout = shell.layout(context)
     live.register(app, context)
@@ -35,18 +36,28 @@ def create_app(context: Context) -> FastAPI:
     for action in routes.ACTIONS:
         actions.register(app, context, action)
 
-    # Dash adds its own catch-all at start-up, an event that a mounted application never gets.
-    @server.get("/{path:path}")
-    async def any_page(path: str) -> HTMLResponse:
-        index = app.index()  # type: ignore[no-untyped-call]
-        return HTMLResponse(index, status_code=200 if routes.is_page(f"/{path}") else 404)
-
-    @server.middleware("http")
-    async def cache_assets(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = await answer(request)
-        if "/assets/" in request.url.path and "m" in request.query_params and "etag" in response.headers:
-            response.headers["cache-control"] = "public, max-age=31536000"  # Dash stamps their URLs with `m`
-        return response
-
+    server.middleware("http")(_serve)
     server.add_middleware(GZipMiddleware, compresslevel=4)
     return server
+
+
+async def _serve(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Gives every page Dash's index, and lets browsers keep the assets.
+
+    Dash adds a catch-all of its own at start-up, an event that a mounted application never gets.
+    """
+    path = request.scope["path"]
+    is_index = request.method == "GET" and not path.startswith(("/_dash-", "/assets/"))
+    if is_index:
+        request.scope["path"] = "/"
+    response = await answer(request)
+    if is_index and not routes.is_page(path):
+        response.status_code = 404
+    if path.startswith("/assets/") and "m" in request.query_params and "etag" in response.headers:
+        response.headers["cache-control"] = "public, max-age=31536000"  # `m` is the file's time
+    return response
+
+
+def _log_failure(error: Exception) -> None:
+    logging.getLogger(__name__).error("A dashboard callback failed", exc_info=error)
+    raise error  # Dash answers 500, but would log nothing

@@ -37,7 +37,7 @@ def layout(context: Context) -> Component:
             html.Div(
                 [
                     html.P("The server is not answering. What you see may be out of date.", className="offline"),
-                    html.P("Demo: these runs are samples, and go when it stops.", className="demo")
+                    html.P("Demo. These are sample runs, and nothing here is kept.", className="demo")
                     if context.demo
                     else None,
                     html.Main(id="content", tabIndex=-1, disable_n_clicks=True),

@@ -23,9 +23,10 @@ def dollars(amount: Decimal | None, unpriced: int = 0) -> str:
         return f"at least {dollars(amount)}" if amount else "unpriced"
     if 0 < amount < Decimal("0.0001"):
         return "<$0.0001"
-    if 0 < amount < 1:
-        digits = f"{amount:.4f}" if amount < Decimal("0.1") else f"{amount:.3f}"
-        return "$" + digits.rstrip("0").ljust(4, "0")
+    if 0 < amount < Decimal("0.01"):
+        return f"${amount:.4f}"
+    if 0 < amount < Decimal("0.1"):
+        return f"${amount:.3f}"
     return f"${amount:,.2f}"
 
 

@@ -202,7 +202,7 @@ def _waste(total: Cost, unit: Unit, runs: Address) -> Component:
         "Waste by cause",
         html.Div(cells, className="ranking roomy"),
         muted("Spend after the cap may also count under another cause."),
-        about="Spend on results that were never merged, and its share of all spend",
+        about="Results never merged, and their share of all spend",
         width="narrow",
     )
 

@@ -145,7 +145,11 @@ def _row(run: dict[str, Any], review: str | None, at: Address) -> Row:
     )
     cells: list[Cell] = [
         two_lines(badge(run_status(run["verdict"], run["outcome"])), review and f"Review: {review.replace('_', ' ')}"),
-        two_lines(name, run["summary"]),
+        [
+            name,
+            html.Code(text.clip(run["run_id"], 80)),
+            html.Small(text.clip(run["summary"]), title=text.clip(run["summary"])),
+        ],
         two_lines(text.clip(run["service"], 80), run["task"]),
         f"{run['worker_count']:,}",
         html.Strong(f"{run['missing_slices']:,}") if run["missing_slices"] else text.NOTHING,

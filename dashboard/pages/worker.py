@@ -122,11 +122,11 @@ def _return(worker: Worker) -> Component:
 def _against(contracted: list[str] | None, delivered: list[str] | None, lacking: str) -> Node:
     if delivered is None:
         return "Not recorded" if contracted else None
-    asked, got = dict.fromkeys(contracted or []), dict.fromkeys(delivered)
+    asked, got = ({item.casefold(): text.clip(item, 80) for item in items} for items in (contracted or [], delivered))
     items = [
-        *(("missed", f"{text.clip(item, 80)} · {lacking}") for item in asked if item not in got),
-        *(("covered", text.clip(item, 80)) for item in asked if item in got),
-        *(("extra", f"{text.clip(item, 80)} · not asked for") for item in got if item not in asked),
+        *(("missed", f"{asked[item]} · {lacking}") for item in asked if item not in got),
+        *(("covered", asked[item]) for item in asked if item in got),
+        *(("extra", f"{got[item]} · not asked for") for item in got if item not in asked),
     ]
     rest = f"and {len(items) - MOST_CHECKED:,} more" if len(items) > MOST_CHECKED else None
     return html.Div([*(badge(*item) for item in items[:MOST_CHECKED]), rest] if items else "None", className="chips")

@@ -8,12 +8,14 @@ from dashboard.run_view import RunView
 
 
 def render(context: Context, view: RunView) -> Page:
+    saved_review = context.store.reviews.get(view.run.run_id)
     regions = [
         verdict.trail(view),
-        verdict.banner(view),
+        verdict.banner(view, saved_review),
         verdict.findings(view),
         verdict.answer(view),
         spend.against_caps(view),
+        spend.by_spender(view),
         spend.over_time(view),
         workers.worker_table(view),
         path.plan_to_merge(view),
@@ -22,6 +24,6 @@ def render(context: Context, view: RunView) -> Page:
         checks.boundary_coverage(view),
         checks.fit_and_limits(view),
         spend.by_model(view),
-        review.form(context, view),
+        review.form(view, saved_review, context.hourly_rate),
     ]
     return Page(text.clip(view.run.name, 80), regions)

@@ -10,7 +10,8 @@ from dashboard.components.basics import card, facts, look, mark, muted
 from dashboard.components.tables import paged
 from dashboard.page import Node
 from dashboard.run_view import RunView
-from fanout.report import LOST_STATES, Coverage, Spend, State, Worker
+from fanout.report import LOST_STATES, Coverage, State, Worker
+from fanout.spend import total
 from fanout.views import CoverageItem, coverage
 
 MOST_A_SIDE = 5
@@ -42,15 +43,13 @@ def side_by_side(view: RunView) -> Component | None:
 
 
 def _side(view: RunView, title: str, workers: list[Worker]) -> Component:
-    spend = Spend()
-    for worker in workers:
-        spend.add(worker.spend)
+    spend = total(worker.spend for worker in workers)
     items = [
         html.Li([html.Div([mark(worker.state), view.worker_link(worker)], className="line"), html.Small(_why(worker))])
         for worker in workers[:MOST_A_SIDE]
     ]
     if len(workers) > MOST_A_SIDE:
-        items.append(html.Li(html.A(f"and {len(workers) - MOST_A_SIDE:,} more", href=f"{view.at}#workers")))
+        items.append(html.Li(html.A(f"and {len(workers) - MOST_A_SIDE:,} more", href="#workers")))
     heading = f"{title} · {text.count(len(workers), 'worker')} · {text.cost(spend)}" if workers else title
     return html.Div([html.H3(heading), html.Ul(items, className="rows") if items else muted("None.")])
 

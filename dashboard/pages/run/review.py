@@ -13,7 +13,7 @@ from dashboard.components.controls import field
 from dashboard.context import Context
 from dashboard.run_view import RunView
 from fanout.report import Verdict
-from store.reviews import BadReview, ReviewStatus
+from store.reviews import BadReview, Review, ReviewStatus
 
 _REMOVE = "remove"
 
@@ -35,8 +35,7 @@ def _save(context: Context, at: Address, choice: str, note: str | None, minutes:
 SAVE = Action("review", _save, [("review-note", "value"), ("review-minutes", "value")])
 
 
-def form(context: Context, view: RunView) -> Component | None:
-    saved = context.store.reviews.get(view.run.run_id)
+def form(view: RunView, saved: Review | None, hourly_rate: Decimal) -> Component | None:
     if saved is None and view.run.verdict is not Verdict.HIDDEN_GAP:
         return None
     note = dcc.Input(saved.note if saved else "", id="review-note", placeholder="What you found", autoComplete="off")
@@ -49,8 +48,8 @@ def form(context: Context, view: RunView) -> Component | None:
         SAVE.button("Remove review", _REMOVE) if saved else None,
     ]
     rate = (
-        f"Minutes enter the cost at {text.dollars(context.hourly_rate)} an hour."
-        if context.hourly_rate
+        f"Minutes enter the cost at {text.dollars(hourly_rate)} an hour."
+        if hourly_rate
         else "Set review_hourly_rate to count the minutes as cost."
     )
     return card(

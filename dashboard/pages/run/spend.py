@@ -8,12 +8,13 @@ from dash.development.base_component import Component
 
 from dashboard import text
 from dashboard.components import charts
-from dashboard.components.basics import attributes, card, link, mark, muted
+from dashboard.components.basics import attributes, card, link, mark
 from dashboard.components.controls import parameter_switch
 from dashboard.components.spend import cap_gauge, cap_name
 from dashboard.components.tables import Column, Row, paged, table
 from dashboard.run_view import RunView, weight
 from fanout.report import Cap, CapKind, Spend
+from fanout.spend import total
 
 MOST_SPENDERS = 8
 PROBES = 24
@@ -21,10 +22,10 @@ _UNITS = {CapKind.USD.value: "Dollars", CapKind.TOKENS.value: "Tokens"}
 
 
 def _unit(view: RunView) -> CapKind:
-    """Dollars, unless the reader asks, only tokens are capped, or nothing has a price."""
-    kinds = {cap.kind for cap in view.run.caps}
-    prefers_tokens = not view.run.spend.usd or (CapKind.TOKENS in kinds and CapKind.USD not in kinds)
-    return CapKind(view.at.choice("unit", _UNITS, CapKind.TOKENS if prefers_tokens else CapKind.USD))
+    """What the reader asks for, else the unit whose cap is fuller, else dollars if anything has a price."""
+    caps = [cap for cap in view.run.caps if cap.kind in _UNITS]
+    fullest = max(caps, key=lambda cap: text.ratio(cap.used, cap.limit)).kind if caps else CapKind.USD
+    return CapKind(view.at.choice("unit", _UNITS, fullest if view.run.spend.usd else CapKind.TOKENS))
 
 
 def _cap(view: RunView, unit: CapKind) -> Cap | None:
@@ -40,25 +41,33 @@ def _written(spend: Spend, unit: CapKind) -> str:
 
 
 def against_caps(view: RunView) -> Component:
-    run, unit = view.run, _unit(view)
+    run = view.run
     gauges = [
-        cap_gauge(cap, html.Strong(cap_name(cap.kind) + (" (default cap)" * cap.is_default)), run.spend.unpriced_calls)
+        cap_gauge(cap, html.Strong(cap_name(cap.kind) + (" (default)" * cap.is_default)), run.spend.unpriced_calls)
         for cap in run.caps
     ]
-    no_cap = muted("No cap is set. Tag the lead with fanout.cap.usd or fanout.cap.tokens, or set a default cap.")
+    no_cap = "No cap is set. Tag the lead with fanout.cap.usd or fanout.cap.tokens, or set a default cap."
     unpriced = text.count(run.spend.unpriced_calls, "call") + " with no price or no usage: "
     unpriced += text.listed([model or "no model name" for model in run.unpriced_models])
+    keys = [charts.key(f"{who}-fill", text.words(who)) for who in ("lead", "gates", "workers")]
     return card(
         "Spend against the cap",
-        *gauges or [no_cap],
-        charts.legend(charts.key(f"{who}-fill", text.words(who)) for who in ("lead", "gates", "workers"))
-        if gauges
-        else None,
-        html.H3("Who spent it, as a share of " + ("the cap" if _cap(view, unit) else "the run")),
-        _spenders(view, unit),
+        html.Div(gauges, className="gauges") if gauges else None,
         html.P(unpriced, className="callout warn icon-info") if run.spend.unpriced_calls else None,
+        about=None if gauges else no_cap,
+        aside=charts.legend(keys) if gauges else None,
+    )
+
+
+def by_spender(view: RunView) -> Component:
+    unit = _unit(view)
+    cap = _cap(view, unit)
+    return card(
+        "Who spent it",
+        _spenders(view, unit),
+        about="Own spend, and its share of the " + (f"cap of {text.cap_amount(unit, cap.limit)}" if cap else "run"),
         aside=parameter_switch(view.at, "unit", _UNITS, unit),
-        width="half" if run.curve else "",
+        width="half" if view.run.curve else "",
     )
 
 
@@ -68,9 +77,7 @@ def _spenders(view: RunView, unit: CapKind) -> Component:
     named = ranked if len(ranked) <= MOST_SPENDERS + 1 else ranked[:MOST_SPENDERS]
     rows = [(view.worker_link(worker), worker.spend, "workers-fill") for worker in named]
     if others := ranked[len(named) :]:
-        rest = Spend()
-        for worker in others:
-            rest.add(worker.spend)
+        rest = total(worker.spend for worker in others)
         everyone = f"{view.at.having(order='spend', workers_page=None)}#workers"
         rows.append((link(text.count(len(others), "other worker"), everyone), rest, "workers-fill"))
     rows.append((html.Span("Lead"), run.lead_spend, "lead-fill"))

@@ -12,20 +12,31 @@ from dashboard.components.controls import select
 from dashboard.components.tables import paged
 from dashboard.run_view import RunView, run_status
 from fanout.report import Finding, Slice, Verdict
+from store.reviews import Review
 
 MOST_TILES = 16
 FINDINGS_A_PAGE = 4
+_JUMPS = {
+    "Spend": "spend-against-the-cap",
+    "Workers": "workers",
+    "Plan to merge": "plan-to-merge",
+    "Timeline": "timeline",
+    "Coverage": "coverage",
+}
 
 
 def trail(view: RunView) -> Component:
-    return crumbs(("Runs", view.at.to("/runs")), (view.run.name, view.home))
+    back = crumbs(("Runs", view.at.to("/runs")), (view.run.name, view.home))
+    jumps = [link(label, f"#{anchor}") for label, anchor in _JUMPS.items() if view.run.workers]
+    ahead = html.Nav(jumps, className="jumps extra", **attributes(aria_label="On this page"))
+    return html.Div([back, ahead], className="line spread")
 
 
-def banner(view: RunView) -> Component:
+def banner(view: RunView, saved: Review | None) -> Component:
     run = view.run
     status = run_status(run.verdict, run.outcome)
-    has_gap = run.verdict is Verdict.HIDDEN_GAP
-    review = html.A("Review", href=f"{view.at}#review", className="button") if has_gap else None
+    label = f"Reviewed: {text.words(saved.status).lower()}" if saved else "Review"
+    review = link(label, "#review", "button") if saved or run.verdict is Verdict.HIDDEN_GAP else None
     about = {
         "Service": link(run.service, view.at.to("/runs", service=run.service)),
         "Environment": text.clip(run.environment) or None,
@@ -65,7 +76,7 @@ def _tile(view: RunView, piece: Slice) -> Component:
     worker, status = view.decisive(piece), view.status(piece)
     style = f"tile {look(status)}{' missing' if piece.missing else ''}"
     parts = [html.Strong(text.clip(piece.label, 80)), html.Span(text.words(status).lower())]
-    return html.A(parts, href=str(view.to_worker(worker)) if worker else f"{view.at}#plan-to-merge", className=style)
+    return html.A(parts, href=str(view.to_worker(worker)) if worker else "#plan-to-merge", className=style)
 
 
 def findings(view: RunView) -> Component | None:
