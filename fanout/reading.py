@@ -1,17 +1,19 @@
 """Evidence, where no tag records merges, that a worker's result never reached its parent."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
 from fanout import tree
 from fanout.report import State
-from fanout.span import TOOL, Finish, Span, finish_of, tolerance
+from fanout.span import Finish, Span, finish_of, tolerance
 from fanout.units import Fanout, Unit
 from fanout.words import phrase, words
 
 _TRACE_OF_A_RESULT = 0.2  # the share of a result's own words that shows it arrived, summarised or parsed
-_OPENING_WORDS = 6  # what is left of a result that was cut short
+_OPENING_WORDS = range(3, 13)  # what may be left of a result that was cut short
+_PLACE = re.compile(r"\w://|\w/\w+[/.]\w|\w\.(?:md|txt|json|csv|html)\b")
 _SLACK = 10**6  # a worker's span may be closed just after the one that awaited it
 
 
@@ -44,9 +46,13 @@ def _came_too_late(worker: Unit, parent: Unit, run: Fanout) -> str | None:
     return None
 
 
+def tools_after_last_call(unit: Unit) -> list[Span]:
+    return [tool for tool in unit.tools if unit.turns and tool.start >= unit.turns[-1].start]
+
+
 def results_of(unit: Unit) -> Iterator[str]:
-    """What it said itself, before any tool or node passed it on: in its last call, then as its agent returned it."""
-    spans = [*unit.turns[-1:], *reversed(unit.agents)]
+    """What it said itself, before any tool or node passed it on: in its last call, its agent's span, or a closing tool."""
+    spans = [*unit.turns[-1:], *reversed(unit.agents), *tools_after_last_call(unit)]
     return (text for span in spans if span.content and (text := span.content.result()))
 
 
@@ -129,25 +135,29 @@ class _Inbox:
     def word_owners(self) -> Counter[str]:
         return Counter(word for result in self.results.values() for word in set(words(result)))
 
+    @cached_property
+    def openings(self) -> Counter[tuple[str, ...]]:
+        starts = [words(result)[: _OPENING_WORDS.stop] for result in self.results.values()]
+        return Counter(tuple(start[:length]) for start in starts for length in _OPENING_WORDS if length <= len(start))
+
     def _left_a_trace(self, worker: Unit) -> bool:
         """Part of its result arrived: cut short, parsed or reworded."""
         asked = worker.turns[0].content if worker.turns else None
-        given = set(words(asked.task())) if asked else set()
-        said = words(self.results[worker])
-        own = [word for word in dict.fromkeys(said) if self.word_owners[word] == 1 and word not in given]
-        own = [word for word in own if len(word) > 3 or not word.isalpha() or not word.isascii()]
-        opening = own[:_OPENING_WORDS]
-        if own and sum(word in self.vocabulary for word in own) > _TRACE_OF_A_RESULT * len(own):
+        task = phrase(asked.task() if asked else "")
+        said, given = words(self.results[worker]), set(task.split())
+        own = {word for word in said if self.word_owners[word] == 1 and word not in given}
+        own = {word for word in own if len(word) > 3 or not word.isalpha() or not word.isascii()}
+        if len(own & self.vocabulary) > _TRACE_OF_A_RESULT * len(own):
             return True
-        if opening and all(word in self.vocabulary for word in opening):
-            return True
-        return self._was_condensed(worker)
+        openings = (f" {' '.join(said[:n])} " for n in _OPENING_WORDS if self.openings[tuple(said[:n])] == 1)
+        opening = next((opening for opening in openings if opening not in task), None)
+        return (opening is not None and opening in self.phrase) or _was_reshaped(worker, own)
 
-    def _was_condensed(self, worker: Unit) -> bool:
-        """Its tool passed on something else that draws on the result, such as one field of it."""
-        tool = worker.dispatch
-        if tool is None or tool.kind is not TOOL or tool.failed or tool.content is None or tool is worker.tops[0]:
-            return tool is not None and tool is worker.tops[0] and not tool.failed
-        passed = [word for word in words(tool.content.result()) if len(word) > 3 or not word.isalpha()]
-        said = set(words(self.results[worker]))
-        return bool(passed) and 2 * sum(word in said for word in passed) > len(passed)
+
+def _was_reshaped(worker: Unit, own_words: set[str]) -> bool:
+    """The tool that waited for it passed on a field of its result, or the place where it was filed."""
+    tool = worker.dispatch
+    if tool is None or tool.failed or tool is worker.tops[0]:
+        return tool is not None and not tool.failed
+    passed = tool.content.result() if tool.content and tool.end >= worker.end - _SLACK else ""
+    return not own_words.isdisjoint(words(passed)) or _PLACE.search(passed) is not None

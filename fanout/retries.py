@@ -87,24 +87,23 @@ class _Matcher:
     def reworded_task(self, lost: Unit, taken: set[Unit]) -> Unit | None:
         name = _known_name(lost)
         namesakes = self.by_name[name] if name else self.workers
-        for later in [other for other in namesakes if self._follows(other, lost, taken)][:_REWORDINGS_TRIED]:
-            level = self._shared_level(lost, later)
-            if level is not None and self._rewords(level, self.tasks[lost][level], self.tasks[later][level]):
-                return later
+        followers = [other for other in namesakes if self._follows(other, lost, taken)]
+        # Among agents that each have a name of their own, going back to the one that failed is trying again.
+        is_specialist = bool(name) and len(self.by_name) > 1 and not any(w.delivered for w in namesakes[:-1])
+        for later in followers[:_REWORDINGS_TRIED]:
+            if (level := self._shared_level(lost, later)) is not None:
+                first, second = self.tasks[lost][level], self.tasks[later][level]
+                if not _is_one_form(first, second) and (is_specialist or self._keeps_its_point(level, first, second)):
+                    return later
         return None
 
-    def _rewords(self, level: int, first: tuple[str, ...], second: tuple[str, ...]) -> bool:
-        """The second keeps what set the first apart from its siblings, and is not the same form filled in anew."""
+    def _keeps_its_point(self, level: int, first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+        """The second has most of the words that set the first apart from its siblings."""
         kept = set(second)
-        dropped = set(first) - kept
-        if not dropped:
-            return True
-        if len(first) == len(second) or any(not word.isalpha() for word in dropped):
-            return False
         own = {word for word in first if self.word_users[level, word] == 1 + (word in kept) and len(word) > 3}
-        shares_a_form = first[:2] == second[:2] or first[-3:] == second[-3:]
-        needed = 1.0 if shares_a_form and len(self.workers) == 2 else 0.5
-        return bool(own) and len(own & kept) >= needed * len(own)
+        alike = first[:2] == second[:2] or first[-3:] == second[-3:]
+        needed = 1.0 if alike and len(self.workers) == 2 else 0.5  # with no third, a form looks like the point
+        return kept.issuperset(first) or (bool(own) and len(own & kept) >= needed * len(own))
 
     def same_name(self, lost: Unit, taken: set[Unit]) -> Unit | None:
         """Where no span holds the task. A dispatch that never got to a call has none worth comparing."""
@@ -118,6 +117,12 @@ class _Matcher:
             if is_like and self._follows(later, lost, taken):
                 return later
         return None
+
+
+def _is_one_form(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """Two tasks that are one form filled in with different items, such as another file or number."""
+    dropped = set(first) - set(second)
+    return bool(dropped) and (len(first) == len(second) or any(not word.isalpha() for word in dropped))
 
 
 def _known_name(worker: Unit) -> str | None:

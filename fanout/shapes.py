@@ -1,11 +1,12 @@
 """Telling workers from the lead's own stages, by the shape of untagged spans."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from fanout import tree
 from fanout.span import AGENT, Span, in_time_order
 from fanout.tags import names_lead
+from fanout.units import Unit
 
 _WORKS = tree.OWN_CALL | tree.OWN_AGENT
 
@@ -15,8 +16,9 @@ class Scope:
     """What lies directly under one span, down to the next agent, graph node or tool that may be a worker."""
 
     host: Span
-    in_tagged_worker: bool  # the host is a tagged worker's own span
+    unit: Unit  # whose the host is
     agents: list[Span] = field(default_factory=list)
+    steps: list[Span] = field(default_factory=list)  # plain spans with model calls under them
     nodes: list[Span] = field(default_factory=list)
     tools: list[Span] = field(default_factory=list)
     tagged: list[Span] = field(default_factory=list)
@@ -51,13 +53,14 @@ def working_agents(scope: Scope) -> set[Span]:
     """Which of the agents that no tool dispatched are workers. The rest are the host itself, or its stages."""
     host, agents = scope.host, sorted(scope.agents, key=in_time_order)
     parallel = _with_namesakes(side_by_side(agents + scope.tagged), agents)
-    if scope.tagged or scope.in_tagged_worker or scope.handoffs or any(a.holds & tree.OWN_HANDOFF for a in agents):
+    is_tagged_worker = scope.unit.tagged and host in scope.unit.tops
+    if scope.tagged or is_tagged_worker or scope.handoffs or any(a.holds & tree.OWN_HANDOFF for a in agents):
         return parallel
     leaves = [agent for agent in agents if not agent.holds & tree.ANY_WORKER]
-    commands = host.kind is AGENT or bool(host.tags and names_lead(host.tags))
-    if commands and host.holds & tree.OWN_CALL:
+    is_named_lead = bool(host.tags and names_lead(host.tags))
+    if (is_named_lead or host.kind is AGENT) and host.holds & tree.OWN_CALL:
         return set(agents if host.kind is AGENT or len(agents) > 1 else leaves)
-    if commands and not parallel and leaves == agents:
+    if is_named_lead and not parallel and leaves == agents:
         is_wrapper = len(agents) == 1 and not (agents[0].failed and agents[0].label != host.label and not host.failed)
         return set() if is_wrapper else set(agents)
     return parallel or _loop_before_a_merge(agents)
@@ -66,17 +69,27 @@ def working_agents(scope: Scope) -> set[Span]:
 def _loop_before_a_merge(agents: list[Span]) -> set[Span]:
     """Agents in turn are a pipeline, unless one is run again and again, or fails, and another then carries on."""
     *earlier, last = agents
+    runs = Counter(agent.label for agent in agents)
     earlier = [agent for agent in earlier if agent.label != last.label]
-    runs = Counter(agent.label for agent in earlier)
     if any(agent.failed for agent in earlier):
         return set(earlier)
-    return {agent for agent in earlier if runs[agent.label] > 1}
+    return {agent for agent in earlier if runs[agent.label] > 1 and runs[last.label] == 1}
 
 
-def working_nodes(scope: Scope, own_name: str | None) -> set[Span]:
+def working_steps(scope: Scope) -> set[Span]:
+    """With no framework, a fan-out is one function run side by side. Where tags name the workers, they suffice."""
+    if scope.unit.tagged or scope.tagged:
+        return set()
+    by_name: defaultdict[str, list[Span]] = defaultdict(list)
+    for step in scope.steps:
+        by_name[step.name].append(step)
+    return {step for steps in by_name.values() if side_by_side(steps) for step in steps}
+
+
+def working_nodes(scope: Scope) -> set[Span]:
     """Graph nodes that were sent work, or that ran as parallel branches, and call a model themselves."""
     busy = [node for node in scope.nodes if node.holds & _WORKS]
-    if len(busy) == 1 and busy[0].label == own_name:
+    if len(busy) == 1 and busy[0].label == scope.unit.name:
         return set()  # a subgraph named after its node
     chosen = _with_namesakes({node for node in busy if node.dispatches} | side_by_side(busy), scope.nodes)
     return {node for node in chosen if node.holds & _WORKS or node.failed}
@@ -85,8 +98,9 @@ def working_nodes(scope: Scope, own_name: str | None) -> set[Span]:
 def working_tools(scope: Scope) -> set[Span]:
     """Tool calls that are a worker with no span of its own. A tool that makes one model call is just a tool."""
     busy = [tool for tool in scope.tools if tool.holds & tree.OWN_CALL]
-    chosen = {tool for tool in busy if tool.dispatches or tool.holds & (tree.OWN_TOOL | tree.OWN_NODE)}
-    chosen |= side_by_side([tool for tool in busy if not tool.holds & tree.ANY_WORKER])
+    chosen = {tool for tool in busy if tool.dispatches or tool.holds & tree.OWN_TOOL}
+    if not scope.unit.tagged and not scope.tagged:
+        chosen |= side_by_side([tool for tool in busy if not tool.holds & tree.ANY_WORKER])
     names = scope.dispatch_names | {tool.label for tool in chosen}
     return chosen | {
         tool

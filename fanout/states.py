@@ -1,7 +1,7 @@
 """What became of each worker, and what the lead reported."""
 
 from fanout import tree
-from fanout.reading import find_unread
+from fanout.reading import find_unread, tools_after_last_call
 from fanout.report import Answer, Outcome, State
 from fanout.sessions import runs_in_background
 from fanout.span import CALL, TOOL, Finish, Span, finish_of, in_end_order
@@ -36,9 +36,20 @@ def _outcome(run: Fanout) -> Outcome | None:
     if run.top.failed or (speaker.failed and _had_last_word(speaker, run.lead)):
         return Outcome.FAILURE
     last_turn = max((call.start for call in run.lead.turns), default=0)
-    if any(pause.end > last_turn for pause in run.lead.pauses) or _awaits_approval(run):
+    if any(pause.end > last_turn for pause in run.lead.pauses) or _awaits_approval(run) or _awaits_a_tool(run.lead):
         return Outcome.PAUSED
     return Outcome.SUCCESS
+
+
+def _awaits_a_tool(lead: Unit) -> bool:
+    """Captured content shows that it gave no answer, and that a tool it asked for has not run: approval is pending."""
+    last = lead.turns[-1] if lead.turns else None
+    if last is None or last.content is None or last.content.finish() is not Finish.TOOL:
+        return False
+    if any(a.content and a.content.result() and a.content.finish() is not Finish.TOOL for a in lead.agents):
+        return False
+    tools = tools_after_last_call(lead)
+    return not tools or any(t.content and t.content.task() and not t.content.result() and not t.failed for t in tools)
 
 
 def _had_last_word(agent: Span, lead: Unit) -> bool:

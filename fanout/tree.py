@@ -3,19 +3,18 @@
 from collections.abc import Iterable, Iterator
 from typing import Final
 
-from fanout.span import AGENT, CALL, CHECK, HANDOFF, NODE, TOOL, Span, in_time_order
+from fanout.span import AGENT, CALL, CHECK, HANDOFF, NODE, OTHER, TOOL, Span, in_time_order
 from fanout.tags import Tags, names_gate, names_worker
 
 # What a span holds. The "own" bits stop at the next agent, tool, gate or tagged worker down.
 OWN_CALL: Final = 1
 OWN_TOOL: Final = 2
-OWN_NODE: Final = 4
-OWN_AGENT: Final = 8
-OWN_HANDOFF: Final = 16
-ANY_CALL: Final = 32
-ANY_WORKER: Final = 64  # an agent or a tagged worker
-ANY_USAGE: Final = 128
-ANY_TAG: Final = 256
+OWN_AGENT: Final = 4
+OWN_HANDOFF: Final = 8
+ANY_CALL: Final = 16
+ANY_WORKER: Final = 32  # an agent or a tagged worker
+ANY_USAGE: Final = 64
+ANY_TAG: Final = 128
 _ANY: Final = ANY_CALL | ANY_WORKER | ANY_USAGE | ANY_TAG
 _OF_A_RUN: Final = ANY_CALL | ANY_WORKER | ANY_TAG
 
@@ -33,6 +32,8 @@ def grow(spans: list[Span]) -> list[Span]:
             tops.append(span)
         else:
             span.parent = parent
+            if span.kind is NODE and parent.kind is OTHER:
+                parent.kind, parent.label = AGENT, parent.label or parent.name  # a graph
             if parent.children is None:
                 parent.children = [span]
             else:
@@ -120,8 +121,6 @@ def shows(span: Span) -> int:
         bits = bits & _ANY | OWN_TOOL
     elif kind is AGENT:
         bits = bits & _ANY | OWN_AGENT | ANY_WORKER
-    elif kind is NODE:
-        bits |= OWN_NODE
     elif kind is HANDOFF:
         bits |= OWN_HANDOFF
     elif kind is CHECK:

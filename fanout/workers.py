@@ -1,8 +1,8 @@
 """Giving every span of a run to the lead, the gates or a worker."""
 
 from fanout import tree
-from fanout.shapes import Scope, working_agents, working_nodes, working_tools
-from fanout.span import AGENT, CALL, CHECK, HANDOFF, NODE, TOOL, Span, in_time_order
+from fanout.shapes import Scope, working_agents, working_nodes, working_steps, working_tools
+from fanout.span import AGENT, CALL, CHECK, HANDOFF, NODE, OTHER, TOOL, Span, in_time_order
 from fanout.tags import Tags, names_gate, names_worker
 from fanout.units import Fanout, Unit
 
@@ -19,12 +19,12 @@ class _Walk:
         self.lead_id = (run.top.tags or {}).get("worker_id")
 
     def read(self, host: Span, unit: Unit) -> None:
-        scope = Scope(host, unit.tagged and host in unit.tops)
+        scope = Scope(host, unit)
         self.take(host, unit, None)
         steps: list[_Step] = [(child, None) for child in host.children or ()]
         while steps:
             self.descend(steps, unit, scope)
-            steps = self.choose(scope, unit) if scope.agents or scope.nodes or scope.tools else []
+            steps = self.choose(scope, unit) if scope.agents or scope.nodes or scope.steps or scope.tools else []
 
     def descend(self, steps: list[_Step], unit: Unit, scope: Scope) -> None:
         """Take spans for `unit`, stopping at each that may be somebody else's."""
@@ -49,6 +49,9 @@ class _Walk:
             elif kind is NODE and tool is None:
                 scope.nodes.append(span)
                 continue
+            elif kind is OTHER and tool is None and span.holds & tree.OWN_CALL:
+                scope.steps.append(span)
+                continue
             elif kind is HANDOFF:
                 scope.handoffs.append(span)
             self.take(span, unit, tool)
@@ -58,19 +61,20 @@ class _Walk:
 
     def choose(self, scope: Scope, unit: Unit) -> list[_Step]:
         """Decide on what `descend` stopped at. Returns what turned out to be `unit`'s own, to descend further."""
-        workers = working_tools(scope) | working_nodes(scope, unit.name)
+        workers = working_tools(scope) | working_nodes(scope) | working_steps(scope)
         if scope.agents:
             workers |= working_agents(scope)
         further: list[_Step] = []
-        for span in [*scope.agents, *scope.nodes, *scope.tools]:
+        for span in [*scope.agents, *scope.nodes, *scope.steps, *scope.tools]:
             if span in workers:
-                self.add(span, unit, span if span.kind is TOOL else None)
+                worker = self.add(span, unit, span if span.kind is TOOL else None)
+                worker.name = worker.name or (span.name if span.kind is OTHER else None)
             elif span.kind is AGENT:
                 self.hosts.append((span, unit))
             else:
                 self.take(span, unit, None)
                 further += [(child, span if span.kind is TOOL else None) for child in span.children or ()]
-        scope.agents, scope.nodes, scope.tools = [], [], []
+        scope.agents, scope.nodes, scope.steps, scope.tools = [], [], [], []
         return further
 
     def take(self, span: Span, unit: Unit, tool: Span | None) -> None:
@@ -158,7 +162,7 @@ class _Walk:
             self.add(agent, unit, tool)
 
     def add(self, top: Span, parent: Unit, dispatch: Span | None) -> Unit:
-        name = (top.worker_name or top.label) if top.kind is TOOL else top.label
+        name = top.worker_name or top.label
         worker = Unit(f"{top.span_id:016x}", parent, [top], name=name, dispatch=dispatch, depth=parent.depth + 1)
         self.run.workers.append(worker)
         self.hosts.append((top, worker))

@@ -8,6 +8,7 @@ from ingest.dialects import (
     google_adk,
     langfuse,
     langgraph,
+    llama_index,
     mlflow,
     openai_agents,
     openinference,
@@ -34,5 +35,6 @@ DIALECTS = [
         crewai,
         vercel_ai,
         claude_code,
+        llama_index,
     )
 ]

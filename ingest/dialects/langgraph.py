@@ -11,16 +11,13 @@ def _refine(span: Span, attributes: Attributes) -> None:
         return
     metadata = json_object(attributes.get("metadata"))
     node = metadata.get("langgraph_node") or attributes.get(_PROPERTIES + "langgraph_node")
-    if node is None:
-        if "gen_ai.workflow.nodes" in attributes:
-            span.kind = OTHER  # a second span for a graph, beside or around the one that holds its nodes
-        return
-    # Whatever runs inside a node carries the node's metadata too.
-    if node == attributes.get("traceloop.entity.name", span.name):
+    name = attributes.get("traceloop.entity.name", span.name)
+    span.label = span.label or str(name)
+    if node == name:  # whatever runs inside a node carries the node's metadata too
         triggers = metadata.get("langgraph_triggers") or attributes.get(_PROPERTIES + "langgraph_triggers")
         span.kind, span.label, span.dispatches = NODE, str(node), "__pregel_push" in str(triggers)
-    else:
-        span.kind = OTHER
+    elif node is not None or "gen_ai.workflow.nodes" in attributes:
+        span.kind = OTHER  # only the span that holds a graph's nodes is its agent, whatever others are marked as
 
 
 DIALECT = Dialect(

@@ -80,7 +80,7 @@ def _flattened(attributes: Attributes, prefix: str) -> list[Message]:
     return [
         Message(
             str(fields.get("role", "")).lower(),
-            "\n".join(_as_text(v) for k, v in fields.items() if _TEXT_KEY.search(k) and v not in _HIDDEN),
+            "\n".join({_as_text(v): 0 for k, v in fields.items() if _TEXT_KEY.search(k) and v not in _HIDDEN}),
             "\n".join(_as_text(v) for k, v in fields.items() if k.endswith("arguments")),
             Finish.REFUSED if fields.get("refusal") else finish(fields.get("finish_reason")),
         )

@@ -9,8 +9,6 @@ def _refine(span: Span, attributes: Attributes) -> None:
         span.label = name(attributes.get("traceloop.entity.name")) or span.label
     if attributes.get("llm.request.type") in ("embedding", "rerank"):
         span.aside = True
-    if attributes.get("gen_ai.task.status") == "failure":
-        span.failed = True
 
 
 DIALECT = Dialect(

@@ -1,7 +1,11 @@
 """pydantic-ai, and the Logfire SDK under it."""
 
+import re
+
 from fanout.span import AGENT, OTHER, TOOL, Span
 from ingest.dialects.base import Attributes, Dialect, name
+
+_DEFERRED = re.compile(r'\{"calls":\s*\[.*"approvals":', re.S)  # the run's result is a request to a human
 
 
 def _refine(span: Span, attributes: Attributes) -> None:
@@ -14,6 +18,7 @@ def _refine(span: Span, attributes: Attributes) -> None:
     elif span.kind is TOOL and attributes.get("pydantic_ai.tool.failure_stage") == "validation":
         span.kind = OTHER  # the model asked for it, and it never ran
     if span.kind is AGENT:
+        span.paused = span.paused or _DEFERRED.match(str(attributes.get("final_result"))) is not None
         span.model = span.model or name(attributes.get("model_name")) or ""
 
 
