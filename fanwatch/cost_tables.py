@@ -110,9 +110,7 @@ def _summary(report: CostReport, unit: _Unit) -> Iterator[str]:
     if total.fanout_runs and not total.gated_runs:
         yield "No run has a gate, so none can be verified. Set fanout.gate.answer and fanout.merged on each worker."
     if report.unpriced_models:
-        models = (
-            f"{plain(name or '(none)')} ({count(calls, 'call')})" for name, calls in report.unpriced_models.items()
-        )
+        models = (f"{plain(name)} ({count(calls, 'call')})" for name, calls in report.unpriced_models.items())
         yield f"No price or no usage, so dollars are at least those shown: {', '.join(models)}"
 
 

@@ -7,6 +7,7 @@ import typer
 
 from fanwatch.commands.options import Config, Db, Json, Since, Until
 from fanwatch.errors import UserError
+from fanwatch.terminal import plain
 
 GROUPS_ON_SCREEN = 50
 
@@ -27,7 +28,7 @@ def cost(
     """Show cost per verified outcome, and waste."""
     from fanwatch.config import load_settings
     from fanwatch.cost_tables import print_cost
-    from fanwatch.operations.cost import AuditCost
+    from fanwatch.operations.cost import AuditCost, AuditCostAsCsv
     from fanwatch.session import perform
 
     if as_json and as_csv:
@@ -41,10 +42,16 @@ def cost(
         task=task,
         limit=None if as_json or as_csv else GROUPS_ON_SCREEN,
     )
-    report = perform(load_settings(config, db=db), audit)
-    if as_json:
-        typer.echo(report.model_dump_json(indent=2, ensure_ascii=True))
-    elif as_csv:
-        sys.stdout.buffer.write(report.as_csv())
+    settings = load_settings(config, db=db)
+    if as_csv:
+        _print_csv(perform(settings, AuditCostAsCsv(audit=audit)))
+    elif as_json:
+        typer.echo(perform(settings, audit).model_dump_json(indent=2, ensure_ascii=True))
     else:
-        print_cost(report, in_tokens=tokens)
+        print_cost(perform(settings, audit), in_tokens=tokens)
+
+
+def _print_csv(text: str) -> None:
+    if sys.stdout.isatty():
+        text = "\n".join(map(plain, text.split("\n")))
+    sys.stdout.buffer.write(text.encode())

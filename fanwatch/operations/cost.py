@@ -19,3 +19,12 @@ class AuditCost(Operation[CostReport]):
 
         scope = Scope(self.since_ns, self.until_ns, self.service, self.environment, self.task)
         return CostReport.of(workspace.store.costs, scope, self.by, workspace.settings.review_hourly_rate, self.limit)
+
+
+class AuditCostAsCsv(Operation[str]):
+    """Written where the store is, since amounts that cross as JSON numbers are no longer exact."""
+
+    audit: AuditCost
+
+    def run(self, workspace: Workspace, progress: Progress) -> str:
+        return self.audit.run(workspace, progress).as_csv().decode()
