@@ -107,9 +107,25 @@ async def gather_only(kit):
         await gather(kit)
 
 
+async def write(kit, *notes):
+    await kit.run(kit.agent("writer", LEAD, []), "\n".join([QUESTION, *notes]))
+
+
 async def gather_then_write(kit):
     with job():
-        await kit.run(kit.agent("writer", LEAD, []), "\n".join([QUESTION, *await gather(kit)]))
+        await write(kit, *await gather(kit))
+
+
+async def gather_then_parse(kit):
+    with job():
+        rent, transit, safety = await gather(kit)
+        await write(kit, rent, json.loads(transit)["note"], safety)
+
+
+async def gather_then_drop(kit):
+    with job():
+        rent, _, safety = await gather(kit)
+        await write(kit, rent, safety)
 
 
 def reshaping(reshape, topics=TOPICS):

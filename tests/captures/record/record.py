@@ -48,8 +48,15 @@ def save(path, request, truth):
     truth_path.write_text(json.dumps(truth | {"not_in_spans": earlier.get("not_in_spans", [])}, indent=1) + "\n")
 
 
+def setup_of(name):
+    return next((suffix for suffix in ("-nocontent", "-clipped") if name.endswith(suffix)), "")
+
+
 def main(framework, *names):
-    content = not (names and all(name.endswith("-nocontent") for name in names))
+    setup = setup_of(names[0]) if names else ""
+    content = setup != "-nocontent"
+    if setup == "-clipped":
+        os.environ["OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"] = "4096"
     model, exporter = Model(), InMemorySpanExporter()
     sys.addaudithook(loopback_only)
     os.environ.update(NO_REPORTING_HOME, OPENAI_BASE_URL=model.url, OPENAI_API_BASE=model.url, OPENAI_API_KEY="mock")
@@ -65,7 +72,7 @@ def main(framework, *names):
 
     known = scenarios(kit)
     names = names or [name for name in known if not (CAPTURES / framework / f"{name}.truth.json").exists()]
-    later = [name for name in names if content and name.endswith("-nocontent")]
+    later = [name for name in names if setup_of(name) != setup]
     for name in [name for name in names if name not in later]:
         scenario = known[name]
         model.load(scenario.actors, seed=f"{framework}/{name}")

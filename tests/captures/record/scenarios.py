@@ -1,4 +1,7 @@
-"""The scenarios that any framework can play. A name that ends in `-nocontent` is recorded with content capture off."""
+"""The scenarios that any framework can play.
+
+A name that ends in `-nocontent` is recorded with content capture off, and one in `-clipped` with attributes cut short.
+"""
 
 import json
 
@@ -27,6 +30,12 @@ from script import (
 )
 
 REWORDED = "Please find out what the daily journey to this address is like for employees."
+AWKWARD = 'Die "Hafenstraße" liegt günstig:\n\t- 路面電車 à 5 min\n\t- it\'s in C:\\maps & <signposted>'
+
+
+def lengthy():
+    pages = {topic: " ".join(f"Note {n} on {topic}: {RESULTS[topic]}" for n in range(24)) for topic in TOPICS}
+    return {topic: [say(page)] for topic, page in pages.items()}
 
 
 def retrying(task=TASKS["transit"], **endings):
@@ -62,6 +71,15 @@ def innocent(kit):
     yield "gather-last", Scenario(story, apps.gather_only, workers())
     story = "After the lead has answered, a second agent in the same request writes a title."
     yield "titled", Scenario(story, apps.then_titled, [*fan_out(), Actor("editor", (EDITOR,), [say("Sign it.")])])
+    story = "One result is full of characters that get escaped, and one is a single word."
+    yield "escaped", Scenario(story, apps.delegate, fan_out(transit=[say(AWKWARD)], safety=[say("Passed")]))
+    actors = [lead(say(VERDICT)), *workers(transit=[say(AWKWARD)], safety=[say("Passed")])]
+    yield "gather-escaped", Scenario(story, apps.gather_then_write, actors)
+    story = "The results are long, and the exporter cuts the lead's last prompt before the third."
+    yield "long-clipped", Scenario(story, apps.delegate, fan_out(**lengthy()))
+    yield "gather-clipped", Scenario(story, apps.gather_then_write, [lead(say(VERDICT)), *workers(**lengthy())])
+    story = "Three workers run side by side and answer in JSON; the writer reads two whole and one field of the third."
+    yield "gather-parsed-one", Scenario(story, apps.gather_then_parse, [lead(say(VERDICT)), *scoring("transit")[1:]])
     story = "Code cuts one of the results short before the lead reads it."
     yield "truncated-one", Scenario(story, apps.reshaping(apps.truncate, ["transit"]), fan_out())
     story = "Code saves one result to a file and gives the lead its name."
@@ -114,6 +132,13 @@ def guilty():
     story = "Plain code runs three agents side by side; one fails, and the writer answers without it."
     actors = [lead(say(VERDICT)), *workers(transit=[ERROR])]
     yield "gather-swallowed", Scenario(story, apps.gather_then_write, actors, 1)
+    story = "Plain code runs three agents side by side, and gives the writer only two of their results."
+    yield "gather-dropped", Scenario(story, apps.gather_then_drop, [lead(say(VERDICT)), *workers()], 1)
+    story = "A worker's first call gets HTTP 400, and the lead answers as if all were well."
+    stillborn = Actor("transit", worker("transit").cues, [ERROR], depth=1)
+    yield "swallowed-first-call", Scenario(story, apps.delegate, [*fan_out()[:2], stillborn, worker("safety")], 1)
+    story = "The lead's only worker fails, and the lead answers as if all were well."
+    yield "swallowed-alone", Scenario(story, apps.delegate, [lead(ask("rent"), say(VERDICT)), worker("rent", ERROR)], 1)
     story = "The model answers a worker's second call with a refusal message."
     yield "refused", Scenario(story, apps.delegate, fan_out(transit=[REFUSAL]), 1)
     story = "A content filter stops a worker's second call."

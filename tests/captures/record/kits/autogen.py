@@ -1,9 +1,12 @@
 import os
 
+from apps import job, lookup
 from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_agentchat.tools import AgentTool
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from opentelemetry.instrumentation.openai import OpenAIInstrumentor
+from script import QUESTION, RESEARCHER, SINGLE, TASKS, TOPICS, Scenario, worker
 
 PACKAGES = ["autogen-agentchat", "opentelemetry-instrumentation-openai"]
 
@@ -32,3 +35,14 @@ def as_tool(agent):
 async def run(agent, prompt, stream=False):
     agent._model_client_stream = stream
     return (await agent.run(task=prompt)).messages[-1].content
+
+
+async def round_robin(kit):
+    members = [agent(topic, f"{RESEARCHER} {TASKS[topic]}", [lookup]) for topic in TOPICS]
+    with job():
+        await RoundRobinGroupChat(members, max_turns=3).run(task=QUESTION)
+
+
+def scenarios():
+    story = "Three agents of a group chat speak in turn."
+    yield "round-robin", Scenario(story, round_robin, [worker(topic, depth=0) for topic in TOPICS], facts=SINGLE)

@@ -160,6 +160,11 @@ async def one_shortened(kit, task):
     return result[:18] if task == TASKS["transit"] else result
 
 
+async def one_lost(kit, task):
+    result = await research_alone(kit, task)
+    return "" if task == TASKS["transit"] else result
+
+
 async def one_asks(kit, task):
     result = await research_alone(kit, task)
     if task == TASKS["rent"]:
@@ -191,6 +196,7 @@ def scenarios():
     yield "send-refused", Scenario(f"{story} The model refuses one.", sending(), planned(transit=[REFUSAL]), 1)
     yield "send-filtered", Scenario(f"{story} A filter stops one.", sending(), planned(transit=[FILTER]), 1)
     yield "send-truncated-one", Scenario(f"{story} One result is cut short.", sending(one_shortened), planned())
+    yield "send-dropped", Scenario(f"{story} One result is lost on the way.", sending(one_lost), planned(), 1)
     yield "send-one-call", Scenario(f"{story} Each is one model call.", sending(one_call), calls_only(planned()))
     actors = calls_only(planned(transit=[ERROR]))
     yield "send-one-call-swallowed", Scenario(f"{story} Each is one call; one fails.", sending(one_call), actors, 1)

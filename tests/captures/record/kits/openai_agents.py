@@ -1,4 +1,13 @@
-from agents import Agent, Runner, SQLiteSession, function_tool, set_trace_processors, trace
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    Runner,
+    SQLiteSession,
+    function_tool,
+    input_guardrail,
+    set_trace_processors,
+    trace,
+)
 from apps import dispatch_tools, http_request, lookup
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 from script import (
@@ -20,6 +29,7 @@ from script import (
 )
 
 PACKAGES = ["openai-agents", "openinference-instrumentation-openai-agents"]
+SCREENER = "You say whether a request is about property."
 TRIAGE = "You pass each caller to the right colleague."
 
 
@@ -61,6 +71,14 @@ async def handoffs(kit):
 
 async def handoff_to_lead(kit):
     await run(agent("triage", TRIAGE, [], handoffs=[agent("lead", LEAD, dispatch_tools(kit))]), QUESTION)
+
+
+async def guarded(kit):
+    @input_guardrail
+    async def screen(context, guarded_agent, prompt):
+        return GuardrailFunctionOutput(await run(agent("screener", SCREENER, []), prompt), tripwire_triggered=False)
+
+    await run(agent("lead", LEAD, dispatch_tools(kit), input_guardrails=[screen]), QUESTION)
 
 
 async def stop_at_tools(kit):
@@ -106,6 +124,9 @@ def scenarios():
     story = "An agent hands off to the lead, which answers though a worker failed."
     actors = [triage(), lead(ask(*TOPICS), say(VERDICT)), *workers(transit=[ERROR])]
     yield "handoff-then-swallowed", Scenario(story, handoff_to_lead, actors, 1)
+    story = "A guardrail agent screens the request beside the lead, which never reads its reply."
+    screener = Actor("screener", (SCREENER,), [say("The request concerns a lease, so it is within our remit.")])
+    yield "guardrail", Scenario(story, guarded, [screener, lead(ask(*TOPICS), say(VERDICT)), *workers()])
     story = "The lead's one worker gives the final output, with no lead call after it."
     yield "worker-last", Scenario(story, stop_at_tools, [lead(ask("rent")), workers()[0]])
     signing = use("sign", "Harbour Street")

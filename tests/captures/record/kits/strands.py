@@ -1,7 +1,10 @@
 import os
 
+from apps import lookup
+from script import LEAD, QUESTION, RESEARCHER, TASKS, TOPICS, VERDICT, Scenario, lead, say, workers
 from strands import Agent, tool
 from strands.models.openai import OpenAIModel
+from strands.multiagent import GraphBuilder
 
 PACKAGES = ["strands-agents"]
 
@@ -23,3 +26,17 @@ def as_tool(agent):
 
 async def run(agent, prompt, stream=False):  # it always streams
     return str(await agent.invoke_async(prompt))
+
+
+async def graph(kit):
+    builder = GraphBuilder()
+    builder.add_node(agent("writer", LEAD, []), "writer")
+    for topic in TOPICS:
+        builder.add_node(agent(topic, f"{RESEARCHER} {TASKS[topic]}", [lookup]), topic)
+        builder.add_edge(topic, "writer")
+    await builder.build().invoke_async(QUESTION)
+
+
+def scenarios():
+    story = "A Graph runs three agents side by side, then a writer reads their results."
+    yield "graph", Scenario(story, graph, [lead(say(VERDICT)), *workers()])

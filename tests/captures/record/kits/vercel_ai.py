@@ -12,7 +12,7 @@ from scenarios import guilty, innocent
 from script import PAUSED, TOPICS, Scenario, ask, lead, use, workers
 
 PACKAGES = []
-CANNOT_PLAY = ["parsed", "collected"]
+CANNOT_PLAY = ["parsed", "collected", "gather-parsed-one", "gather-dropped"]
 TEXTS = {name: getattr(script, name) for name in ("LEAD", "RESEARCHER", "EDITOR", "QUESTION", "TASKS", "TOPICS")}
 TEXTS |= {"NO_ANSWER": apps.NO_ANSWER, "PATIENCE_SECONDS": apps.PATIENCE_SECONDS}
 NODE_PACKAGES = {
