@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -132,7 +131,7 @@ class Agent(Scope, GapList):
         return self.slices.take(contracts, phase, limits.width)
 
     def start_worker(self, contract: Contract, previous: Attempt[Any] | None, phase: str | None, at_ns: int) -> Worker:
-        worker_id = f"{contract.id}-{secrets.token_hex(5)}"
+        worker_id = f"{contract.id}-{self.shared.id_prefix}{next(self.shared.id_numbers)}"
         parent_id = self.id if self.depth else None
         worker = Worker(self.shared, self, self.depth + 1, worker_id, parent_id, contract, phase, previous)
         worker.start(self.inner_context(), at_ns)

@@ -42,6 +42,7 @@ class Allotment:
             run=shared.run_id,
             cap_id=shared.counter.id,
             share=amounts,
+            reserve=shared.reserve,
             limits=asdict(shared.limits),
             on_error=shared.on_error,
             worker=worker.id,

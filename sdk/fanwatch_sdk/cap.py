@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from time import time_ns
 
 from fanwatch_sdk.errors import CapReached, FreshCounter
@@ -16,10 +17,10 @@ FUEL = ("usd", "tokens", "turns")  # a worker or a model call starts only while 
 
 
 def dollars(amount: Dollars | str, name: str) -> Decimal:
-    exact = Decimal(str(amount))
-    if not exact.is_finite() or exact < 0:
-        raise ValueError(f"{name} must be an amount of 0 or more, not {amount!r}.")
-    return exact
+    with suppress(InvalidOperation):
+        if (exact := Decimal(str(amount))).is_finite() and exact >= 0:
+            return exact
+    raise ValueError(f"{name} must be an amount of 0 or more, not {amount!r}.")
 
 
 def whole(number: int, name: str, least: int = 0) -> int:

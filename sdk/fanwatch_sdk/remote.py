@@ -7,7 +7,7 @@ from typing import Self
 from opentelemetry import context, trace
 
 from fanwatch_sdk.agent import Worker
-from fanwatch_sdk.allotment import PROPAGATOR, pack, unpack
+from fanwatch_sdk.allotment import PROPAGATOR, pack, read_amounts, unpack
 from fanwatch_sdk.cap import Cap, Counter
 from fanwatch_sdk.contract import Contract
 from fanwatch_sdk.errors import FanoutError
@@ -27,6 +27,7 @@ class RemoteWorker(Worker):
             Limits(**fields["limits"]),
             fields["on_error"],
             trace.get_tracer(TRACER_NAME, tracer_provider=tracer_provider),
+            read_amounts(fields["reserve"]),
         )
         contract = Contract(**fields["contract"])
         super().__init__(shared, None, fields["depth"], fields["worker"], fields["parent"], contract, fields["phase"])

@@ -8,7 +8,7 @@ from typing import Literal, Self, get_args
 from opentelemetry import context, trace
 
 from fanwatch_sdk.agent import Agent
-from fanwatch_sdk.cap import Cap, Counter, Spend
+from fanwatch_sdk.cap import Cap, Counter, Dollars, Spend
 from fanwatch_sdk.contract import Contract
 from fanwatch_sdk.errors import FanoutError, FreshCounter, UndisclosedGap
 from fanwatch_sdk.fit import Fit
@@ -29,6 +29,8 @@ class Run(Agent):
         *,
         fit: Fit,
         cap: Cap | None = None,
+        reserve_tokens: int | None = None,
+        reserve_usd: Dollars | None = None,
         limits: Limits | None = None,
         on_error: OnError = "collect",
         plan: Iterable[Contract] = (),
@@ -39,7 +41,8 @@ class Run(Agent):
         self.id = id or secrets.token_hex(16)
         counter = Counter(f"cap-{secrets.token_hex(8)}", cap or Cap())
         tracer = trace.get_tracer(TRACER_NAME, tracer_provider=tracer_provider)
-        shared = Shared(self.id, counter, limits or Limits(), on_error, tracer)
+        reserve = Cap(tokens=reserve_tokens, usd=reserve_usd).amounts
+        shared = Shared(self.id, counter, limits or Limits(), on_error, tracer, reserve)
         super().__init__(shared, None, 0, () if fit.objections else plan)
         self.task = task
         self.outcome: Outcome | None = None  # set when the block ends

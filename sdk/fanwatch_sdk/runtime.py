@@ -5,17 +5,19 @@ The rules are written once, as coroutines over a `Runtime`. `Threads` blocks whe
 """
 
 import asyncio
-import contextvars
 import inspect
-import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent import futures
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, TypeVar
+
+from fanwatch_sdk.threads import Outcome, on_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -77,18 +79,24 @@ class Threads(Runtime):
         if timeout is None:
             answer = bound()
         else:
-            done, _ = futures.wait([_on_thread(bound)], timeout)
-            answer = done.pop().result() if done else _NO_ANSWER
+            outcomes: SimpleQueue[Outcome] = SimpleQueue()
+            on_thread(bound, outcomes.put)
+            try:
+                outcome = outcomes.get(timeout=timeout)
+            except Empty:
+                return _NO_ANSWER
+            answer = outcome.unwrap()
         if inspect.iscoroutine(answer):
             answer.close()
             raise _needs_asyncio(function)
         return answer
 
     async def _side_by_side(self, lane: Lane, count: int) -> None:
-        lanes = [_on_thread(lambda: run_blocking(lane())) for _ in range(count)]
-        futures.wait(lanes)
-        for finished in lanes:
-            finished.result()
+        outcomes: SimpleQueue[Outcome] = SimpleQueue()
+        for _ in range(count):
+            on_thread(lambda: run_blocking(lane()), outcomes.put)
+        for outcome in [outcomes.get() for _ in range(count)]:
+            outcome.unwrap()
 
 
 class Tasks(Runtime):
@@ -101,7 +109,7 @@ class Tasks(Runtime):
     async def _call(self, function: Callable[..., Any], bound: Callable[[], Any], timeout: float | None) -> Any:
         try:
             async with asyncio.timeout(timeout) as deadline:
-                answer = bound() if _is_async(function) else await self.wait(_on_thread(bound))
+                answer = bound() if _is_async(function) else (await _off_the_loop(bound)).unwrap()
                 return await answer if inspect.isawaitable(answer) else answer
         except TimeoutError:
             if deadline.expired():
@@ -138,25 +146,25 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("A coroutine suspended under Threads.")
 
 
-def _on_thread(function: Callable[[], T]) -> Future[T]:
-    """A daemon thread and not a pool's, so that a call that hangs delays neither other calls nor the exit."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
+def _off_the_loop(function: Callable[[], Any]) -> asyncio.Future[Outcome]:
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[Outcome] = loop.create_future()
 
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except StopIteration as error:  # an asyncio future cannot hold one, and would never finish
-            future.set_exception(RuntimeError(f"raised {error!r}"))
-        except BaseException as error:
-            future.set_exception(error)
+    def finish(outcome: Outcome) -> None:
+        if not future.cancelled():
+            future.set_result(outcome)
 
-    threading.Thread(target=contextvars.copy_context().run, args=[run], name="fanwatch", daemon=True).start()
+    def deliver(outcome: Outcome) -> None:
+        with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+            loop.call_soon_threadsafe(finish, outcome)
+
+    on_thread(function, deliver)
     return future
 
 
 def _is_async(function: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+    """As far as can be told before calling it. A lambda, say, may still return a coroutine."""
+    return inspect.iscoroutinefunction(function)
 
 
 def _needs_asyncio(function: Callable[..., Any]) -> TypeError:

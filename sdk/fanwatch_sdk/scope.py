@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import secrets
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Literal, cast
 
 from opentelemetry import context, trace
@@ -27,9 +29,12 @@ class Shared:
     limits: Limits
     on_error: OnError
     tracer: trace.Tracer
+    reserve: Amounts  # for each model call that states no reservation of its own
     # A pool for each depth: parents that wait for their sub-workers would otherwise hold every slot.
     slots: dict[int, Slots] = field(default_factory=dict)
     records_merges: bool = False
+    id_prefix: str = field(default_factory=lambda: secrets.token_hex(4))  # other processes number workers too
+    id_numbers: Iterator[int] = field(default_factory=count)
 
 
 class Scope:

@@ -20,6 +20,7 @@ class Turn:
         self._outer = outer if outer and outer._scope is scope and not outer._ended else None
         self._is_repeat = self._outer is not None and next(self._outer._inner_numbers) == 0
         self._reserve = reserve
+        self._held: Amounts = {}
         self._inner_numbers: count[int] = count()
         self._inner: list[Spend] = []
         self._ended: bool = False
@@ -27,8 +28,12 @@ class Turn:
 
     def admit(self) -> None:
         """Raise unless the call may leave."""
-        take, needs = ({}, ()) if self._is_repeat else ({"turns": 1}, FUEL)
-        self.started_ns = self._scope.draw(take, self._reserve, needs)
+        if self._is_repeat:
+            self._held = self._reserve
+            self.started_ns = self._scope.draw({}, self._held, ())
+        else:
+            self._held = {**self._scope.shared.reserve, **self._reserve}
+            self.started_ns = self._scope.draw({"turns": 1}, self._held, FUEL)
 
     def count_unasked(self, started_ns: int) -> None:
         """Count a call that has already left."""
@@ -43,12 +48,12 @@ class Turn:
             counted.add(inner.amounts())
         own = usage.spend(self.started_ns) if usage else Spend(unpriced_calls=1)
         total = own if self._is_better(own, counted) else counted
-        release = dict(self._reserve)
+        release = dict(self._held)
         if self._outer:
             self._outer._inner.append(total)
         else:
             for kind, why in _unknowns(total, usage, owes_usage).items():
-                if release.pop(kind, None) is None:  # a reservation stays drawn, in place of the unknown amount
+                if not release.pop(kind, 0):  # a reservation stays drawn, in place of the unknown amount
                     self._scope.counter.unmeasured[kind] = why
         already = counted.amounts()
         return self._scope.settle({name: used - already[name] for name, used in total.amounts().items()}, release)

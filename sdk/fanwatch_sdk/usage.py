@@ -52,9 +52,9 @@ class Usage:
         return spend
 
     def _list_price(self, spend: Spend, at_ns: int) -> Decimal | None:
-        if not _has_price_list():
+        if not load_price_list():
             return None
-        import genai_prices  # comes with the extra, and is slow to load
+        import genai_prices
 
         usage = genai_prices.Usage(**{name: getattr(spend, name) for name in TOKEN_ATTRIBUTES})
         at = datetime.fromtimestamp(at_ns / 1e9, UTC)
@@ -69,5 +69,11 @@ class Usage:
 
 
 @cache
-def _has_price_list() -> bool:
-    return find_spec("genai_prices") is not None
+def load_price_list() -> bool:
+    """Whether there is one. It comes with the extra, and is slow to load."""
+    if find_spec("genai_prices") is None:
+        return False
+    from genai_prices.data_snapshot import get_snapshot
+
+    get_snapshot()
+    return True

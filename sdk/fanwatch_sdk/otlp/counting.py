@@ -22,7 +22,7 @@ from fanwatch_sdk.cap import dollars
 from fanwatch_sdk.scope import Scope, scope_in
 from fanwatch_sdk.spans import TRACER_NAME
 from fanwatch_sdk.turn import Turn
-from fanwatch_sdk.usage import TOKEN_ATTRIBUTES, Usage
+from fanwatch_sdk.usage import TOKEN_ATTRIBUTES, Usage, load_price_list
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
 _COST_ATTRIBUTES = ("fanout.cost.usd", "gen_ai.usage.cost", "operation.cost")
@@ -32,6 +32,7 @@ _REASONING_ATTRIBUTES = ("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.r
 def count_framework_calls(provider: TracerProvider) -> None:
     """Apply each run's cap and allowlists to this provider's spans. Call it before a framework takes its tracer."""
     if not isinstance(provider.sampler, _Admission):
+        load_price_list()  # now, and not in the middle of the first call
         calls = _Calls()
         provider.sampler = _Admission(provider.sampler, calls)
         provider.add_span_processor(calls)
@@ -54,8 +55,10 @@ class _Calls(SpanProcessor):
         self._starting = threading.local()  # the sampler and `on_start` run back to back on one thread
 
     def admit(self, scope: Scope, under: Context | None, attributes: Mapping[str, Any]) -> None:
-        watched = self._watch(scope, under)
         operation = _operation(attributes)
+        if operation is None:
+            return
+        watched = self._watch(scope, under)
         if operation in _MODEL_OPERATIONS:
             watched.turn = Turn(scope, watched.outer, {})
             watched.turn.admit()
@@ -150,6 +153,6 @@ def _first_amount(attributes: Mapping[str, Any], keys: Sequence[str]) -> Decimal
     """Aliases are never added together, and a value that is no amount counts as absent."""
     for key in keys:
         if key in attributes:
-            with suppress(ArithmeticError, ValueError):
+            with suppress(ValueError):
                 return dollars(attributes[key], key)
     return None

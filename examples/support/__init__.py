@@ -1,0 +1,1 @@
+"""What the examples share: a command line, somewhere to send spans, and a scripted model."""
