@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from fanout.money import ZERO
-from fanout.report import Cap, CapKind, Limit, Spend
+from fanout.report import Cap, CapKind, Limit
 from fanout.span import CALL, CLOCK_SKEW, Span, tolerance
 from fanout.spend import is_turn
 from fanout.tags import Tags
@@ -56,20 +56,12 @@ def _started(run: Fanout) -> list[Unit]:
     return [worker for worker in run.workers if worker.tops and (worker.tagged or worker.arrived or not run.running)]
 
 
-def _used(kind: CapKind, run: Fanout) -> list[Decimal]:
+def _used(kind: CapKind, run: Fanout) -> tuple[Decimal, Decimal, Decimal]:
     """By the lead, the gates and the workers."""
     if kind in (CapKind.WORKERS, CapKind.RETRIES):
-        return [ZERO, ZERO, Decimal(len(_uses(kind, run)))]
-
-    def amount(spend: Spend) -> Decimal | int:
-        found: Decimal | int = getattr(spend, kind)
-        return found
-
-    return [
-        Decimal(amount(run.lead.spend)),
-        Decimal(amount(run.gates.spend)),
-        sum((amount(w.spend) for w in run.workers), ZERO),
-    ]
+        return ZERO, ZERO, Decimal(len(_uses(kind, run)))
+    workers = sum(getattr(worker.spend, kind) for worker in run.workers)
+    return Decimal(getattr(run.lead.spend, kind)), Decimal(getattr(run.gates.spend, kind)), Decimal(workers)
 
 
 def _uses(kind: CapKind, run: Fanout) -> list[_Use]:

@@ -51,7 +51,7 @@ def tools_after_last_call(unit: Unit) -> list[Span]:
 
 
 def results_of(unit: Unit) -> Iterator[str]:
-    """What it said itself, before any tool or node passed it on: in its last call, its agent's span, or a closing tool."""
+    """What it said itself, before anything passed it on: in its last call, its agent's span, or a closing tool."""
     spans = [*unit.turns[-1:], *reversed(unit.agents), *tools_after_last_call(unit)]
     return (text for span in spans if span.content and (text := span.content.result()))
 
@@ -151,13 +151,20 @@ class _Inbox:
             return True
         openings = (f" {' '.join(said[:n])} " for n in _OPENING_WORDS if self.openings[tuple(said[:n])] == 1)
         opening = next((opening for opening in openings if opening not in task), None)
-        return (opening is not None and opening in self.phrase) or _was_reshaped(worker, own)
+        return (opening is not None and opening in self.phrase) or self._was_reshaped(worker, own)
 
+    def _was_reshaped(self, worker: Unit, own_words: set[str]) -> bool:
+        """The tool that waited for it passed on a field of its result, or the place where it was filed."""
+        tool = worker.dispatch
+        if tool is None or tool.failed or tool is worker.tops[0]:
+            return tool is not None and not tool.failed
+        if tool.end < worker.end - _SLACK:
+            return False
+        passed = (tool.content.result() if tool.content else "") or self.other_replies
+        return not own_words.isdisjoint(words(passed)) or _PLACE.search(passed) is not None
 
-def _was_reshaped(worker: Unit, own_words: set[str]) -> bool:
-    """The tool that waited for it passed on a field of its result, or the place where it was filed."""
-    tool = worker.dispatch
-    if tool is None or tool.failed or tool is worker.tops[0]:
-        return tool is not None and not tool.failed
-    passed = tool.content.result() if tool.content and tool.end >= worker.end - _SLACK else ""
-    return not own_words.isdisjoint(words(passed)) or _PLACE.search(passed) is not None
+    @cached_property
+    def other_replies(self) -> str:
+        """What tools told the parent, besides results passed on whole. It stands in where tool spans hold no text."""
+        content, results = self.parent.turns[-1].content, set(map(phrase, self.results.values()))
+        return "\n".join(reply for reply in (content.tool_replies() if content else ()) if phrase(reply) not in results)

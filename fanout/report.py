@@ -296,7 +296,7 @@ class Run(Record, kw_only=True):
         return self.outcome is Outcome.SUCCESS and self.verdict is not Verdict.RUNNING
 
 
-class Link(Record, frozen=True):
+class Link(Struct, frozen=True, gc=False):
     """A key under which a trace may join others in one run: a run id or a session. See `fanout.joins`."""
 
     key: str

@@ -81,7 +81,8 @@ def _lead_name(run: Fanout) -> str:
     agents = [agent for agent in run.lead.agents if agent.label]
     if len(agents) == 1 or (agents and not top.name):
         return agents[0].label or ""
-    return top.name or next((frame.label or frame.name for frame in run.lead.tops if frame.name), "(lead not seen yet)")
+    names = (span.label or span.name for span in (top, *run.lead.tops))
+    return next(filter(None, names), None) or run.lead.tags.get("task") or top.source.service
 
 
 def _answer(run: Fanout) -> str | None:

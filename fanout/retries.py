@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from fanout.report import State
-from fanout.span import TOOL, tolerance
+from fanout.span import NODE, TOOL, tolerance
 from fanout.units import Unit
 from fanout.words import words
 
@@ -15,9 +15,10 @@ def task_of(worker: Unit) -> str:
 
 
 def _tasks(worker: Unit, shares_dispatch: bool) -> list[str]:
-    """Its task as its dispatch, its own span and its first call each hold it. Only like is compared with like."""
+    """Its task as its dispatch, its first call and its own span each hold it. Only like is compared with like."""
     top = worker.tops[0] if worker.tops and worker.tops[0].kind is not TOOL else None
-    spans = [None if shares_dispatch else worker.dispatch, top, worker.turns[0] if worker.turns else None]
+    dispatch = top if top is not None and top.kind is NODE else None if shares_dispatch else worker.dispatch
+    spans = [dispatch, worker.turns[0] if worker.turns else None, top]
     return [span.content.task() if span is not None and span.content else "" for span in spans]
 
 

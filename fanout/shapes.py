@@ -43,6 +43,18 @@ def _jitter(one: Span, other: Span) -> int:
     return min(one.end - one.start, other.end - other.start) // 20
 
 
+def is_hollow_twin(agent: Span) -> bool:
+    """A second span for one invocation: it holds no call, and a namesake beside it, at the same time, does."""
+    if agent.holds & tree.ANY_CALL or agent.has_usage or agent.parent is None or not agent.label:
+        return False
+    siblings = agent.parent.children or []
+    if len(siblings) != 2:
+        return False  # among many, it may be a worker that failed before its first call
+    twin = siblings[0] if siblings[1] is agent else siblings[1]
+    is_alike = twin.label == agent.label and twin.name != agent.name
+    return is_alike and bool(twin.holds & tree.ANY_CALL) and twin.start <= agent.end and agent.start <= twin.end
+
+
 def _with_namesakes(chosen: set[Span], spans: list[Span]) -> set[Span]:
     """A retry runs alone, under the name that its first attempt had."""
     names = {span.label for span in chosen if span.label}

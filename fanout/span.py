@@ -49,6 +49,9 @@ class Content(Protocol):
     def task(self) -> str:
         """What was asked: a tool's arguments, or the user's last message."""
 
+    def tool_replies(self) -> list[str]:
+        """The tool results among what went in."""
+
     def result(self) -> str:
         """What came out."""
 

@@ -1,7 +1,7 @@
 """Giving every span of a run to the lead, the gates or a worker."""
 
 from fanout import tree
-from fanout.shapes import Scope, working_agents, working_nodes, working_steps, working_tools
+from fanout.shapes import Scope, is_hollow_twin, working_agents, working_nodes, working_steps, working_tools
 from fanout.span import AGENT, CALL, CHECK, HANDOFF, NODE, OTHER, TOOL, Span, in_time_order
 from fanout.tags import Tags, names_gate, names_worker
 from fanout.units import Fanout, Unit
@@ -37,6 +37,8 @@ class _Walk:
             elif kind is CHECK:
                 self.judge(span, unit)
                 continue
+            elif kind is AGENT and is_hollow_twin(span):
+                pass
             elif kind is AGENT and (tool or span.dispatches):
                 self.dispatch(span, unit, tool, scope)
                 continue

@@ -78,7 +78,13 @@ DIALECT = Dialect(
         ),
         "cost": ("gen_ai.usage.cost", "operation.cost"),
     },
-    inputs=("gen_ai.tool.call.arguments", "gen_ai.input.messages", "gen_ai.prompt.", "gen_ai.prompt"),
+    inputs=(
+        "gen_ai.tool.call.arguments",
+        "gen_ai.input.messages",
+        "gen_ai.prompt.",
+        "gen_ai.prompt",
+        "gen_ai.system_instructions",
+    ),
     outputs=(
         "gen_ai.tool.call.result",
         "gen_ai.output.messages",

@@ -23,7 +23,7 @@ DIALECT = Dialect(
     "google-adk",
     signs=(_KEY,),
     scopes=("gcp.vertex.agent",),
-    inputs=(_KEY + "tool_call_args",),
-    outputs=(_KEY + "tool_response",),
+    inputs=(_KEY + "tool_call_args", _KEY + "llm_request"),
+    outputs=(_KEY + "tool_response", _KEY + "llm_response"),
     refine=_refine,
 )

@@ -20,6 +20,7 @@ class Message(NamedTuple):
     text: str
     tool_requests: str = ""  # their arguments
     finish: Finish | None = None
+    replies: tuple[str, ...] = ()  # of tools
 
 
 class CapturedText(msgspec.Struct, gc=False):
@@ -29,14 +30,20 @@ class CapturedText(msgspec.Struct, gc=False):
 
     def received(self) -> str:
         texts = [_as_text(value) for key, value in self.attributes.items() if key.startswith(self.inputs)]
-        whole = (text for key in self.inputs if (text := self.attributes.get(key)) and type(text) is str)
-        if any(text.startswith(("[{", '{"')) and not text.rstrip().endswith(("]", "}")) for text in whole):
-            return ""  # cut short by a limit on attribute length, so what it lacks proves nothing
+        if any(_is_cut_short(self.attributes.get(key)) for key in self.inputs):
+            return ""  # what it lacks proves nothing
         return "\n".join(text for text in texts if text not in _HIDDEN)
 
     def task(self) -> str:
-        messages = self._messages(self.inputs)
+        messages = self._messages(tuple(key for key in self.inputs if not key.endswith("instructions")))
         return next((m.text for m in reversed(messages) if m.role in ("user", "human", "") and m.text), "")
+
+    def tool_replies(self) -> list[str]:
+        return [
+            reply
+            for m in self._messages(self.inputs)
+            for reply in ([m.text] if m.role == "tool" and m.text else m.replies)
+        ]
 
     def result(self) -> str:
         messages = self._messages(self.outputs)
@@ -56,9 +63,16 @@ class CapturedText(msgspec.Struct, gc=False):
     def _messages(self, keys: tuple[str, ...]) -> list[Message]:
         for key in keys:
             found = _flattened(self.attributes, key) if key.endswith(".") else _structured(self.attributes[key])
-            if found := [m for m in found if m.text not in _HIDDEN or m.tool_requests or m.finish]:
+            if found := [m for m in found if m.text not in _HIDDEN or m.tool_requests or m.finish or m.replies]:
                 return [m._replace(text="") if m.text in _HIDDEN else m for m in found]
         return []
+
+
+def _is_cut_short(value: object) -> bool:
+    """By a limit on the length of attributes, which leaves JSON unclosed."""
+    if type(value) is list:
+        return any(_is_cut_short(message.get("content")) for message in value if type(message) is dict)
+    return type(value) is str and value.startswith(("[{", '{"')) and not value.rstrip().endswith(("]", "}"))
 
 
 def _is_provider_reply(text: str) -> bool:
@@ -95,6 +109,8 @@ def _structured(value: object) -> list[Message]:
         return [Message("", _as_text(found["inputs"]))]  # the rest differs from one invocation to the next
     if type(found) is dict and "input_str" in found:
         return [Message("", _as_text(found["input_str"]))]
+    if type(found) is dict and type(found.get("contents")) is list:
+        found = found["contents"]
     if type(found) is dict and ("role" in found or "finish_reason" in found):
         found = [found]
     if type(found) is list and found and all(type(m) is dict and m.keys() & {"role", "finish_reason"} for m in found):
@@ -108,17 +124,21 @@ def _message(message: Attributes) -> Message:
         part.get("content") or part.get("text") or part.get("refusal") for part in parts if part.get("type") in _PROSE
     ]
     requests = [part for part in parts if part.get("type") in ("tool_call", "tool-call", "tool_use")]
+    requests += [request for part in parts if type(request := part.get("function_call")) is dict]
     refused = message.get("refusal") or any(part.get("type") == "refusal" for part in parts)
     return Message(
         str(message.get("role", "")).lower(),
         "\n".join(_as_text(text) for text in texts if text),
-        "\n".join(_as_text(part.get("arguments") or part.get("input") or {}) for part in requests),
+        "\n".join(_as_text(part.get("arguments") or part.get("input") or part.get("args") or {}) for part in requests),
         Finish.REFUSED if refused else finish(message.get("finish_reason")),
+        tuple(_as_text(p.get("response") or p.get("result")) for p in parts if p.get("type") == "tool_call_response"),
     )
 
 
 def _parts(message: Attributes) -> Iterator[Attributes]:
     body: Any = message.get("parts") or message.get("content") or parsed(message.get("message"))
+    if type(body) is dict and "parts" in body:
+        body = body["parts"]
     for part in body if type(body) is list else [body]:
         if part:
             yield part if type(part) is dict else {"text": part}

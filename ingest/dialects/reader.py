@@ -147,7 +147,7 @@ def _kind_reader(kinds: Mapping[str, Kind]) -> Reader:
 
 
 _NO_EXCEPTION = "", ""
-_MESSAGE_EVENTS = ("gen_ai.user.message", "gen_ai.assistant.message", "gen_ai.tool.message")
+_MESSAGE_EVENTS = ("gen_ai.system.message", "gen_ai.user.message", "gen_ai.assistant.message", "gen_ai.tool.message")
 
 
 def _read_events(events: str, attributes: Attributes) -> tuple[str, str]:
