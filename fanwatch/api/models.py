@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 
 from fanout import report
 from fanout.report import Answer, CapKind, Outcome, Rule, Severity, State, Verdict
+from fanout.views import subtree_spend
 from fanwatch.times import from_ns
 
 Number = Annotated[Decimal, PlainSerializer(float, return_type=float, when_used="json")]
@@ -164,15 +165,6 @@ class RunDetail(RunHeading):
 
     @classmethod
     def of(cls, run: report.Run, **more: Any) -> Self:
-        subtrees = _subtree_spend(run.workers)
+        subtrees = subtree_spend(run)
         workers = [asdict(worker) | {"subtree_spend": subtrees[worker.id]} for worker in run.workers]
         return cls.model_validate(asdict(run) | {"workers": workers} | more)
-
-
-def _subtree_spend(workers: list[report.Worker]) -> dict[str, report.Spend]:
-    totals = {worker.id: report.Spend() for worker in workers}
-    for worker in reversed(workers):  # children before their parents
-        totals[worker.id].add(worker.spend)
-        if worker.parent_id in totals:
-            totals[worker.parent_id].add(totals[worker.id])
-    return totals

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from enum import Enum
+from hashlib import sha256
 
 from itsdangerous import TimestampSigner
 from pydantic import SecretStr
@@ -35,7 +36,7 @@ class Credentials:
             Right.ADMIN: self.admin_token,
         }
         # Signed with the token, a session outlives a restart and ends when the token changes.
-        self._sessions = TimestampSigner(viewer or self.admin_token, salt="fanwatch session", digest_method="sha256")
+        self._sessions = TimestampSigner(viewer or self.admin_token, salt="fanwatch session", digest_method=sha256)
 
     def guards(self, right: Right) -> bool:
         return self._tokens[right] is not None
