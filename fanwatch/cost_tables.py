@@ -13,6 +13,7 @@ from fanwatch.terminal import console, count, plain
 
 _UNDEFINED = "-"
 _WORKERS_SHOWN = 5
+_PIPE_WIDTH = 400  # so that each group stays on one line
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class _Unit:
 
 def print_cost(report: CostReport, *, in_tokens: bool) -> None:
     screen = console()
+    if not screen.is_terminal:
+        screen.width = _PIPE_WIDTH
     if not report.total.runs:
         screen.print("No runs match.")
         return
@@ -44,7 +47,7 @@ def print_cost(report: CostReport, *, in_tokens: bool) -> None:
 
 def _groups(report: CostReport, unit: _Unit) -> Table:
     table = _table(
-        report.by.capitalize(), "Runs", "Verified", "Spend", "Waste", "Per verified outcome", "Per claimed success"
+        report.by.capitalize(), "Runs", "Verified", "Spend", "Waste", "Per\nverified\noutcome", "Per\nclaimed\nsuccess"
     )
     for group in report.groups:
         table.add_row(plain(group.key or "(none)"), *_figures(group, unit))
@@ -115,7 +118,5 @@ def _summary(report: CostReport, unit: _Unit) -> Iterator[str]:
 
 
 def _table(name: str, *figures: str) -> Table:
-    columns = (
-        Column(heading, justify="right", overflow="fold", min_width=len(heading.split()[-1])) for heading in figures
-    )
-    return Table(Column(name, overflow="fold"), *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    columns = (Column(name, overflow="fold"), *(Column(heading, justify="right", no_wrap=True) for heading in figures))
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

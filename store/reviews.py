@@ -51,7 +51,10 @@ class Reviews:
         rows = self._engine.query(
             "SELECT * FROM reviews WHERE run_id = $run_id", {"run_id": self._present_id(run_id) or run_id}
         )
-        return next((Review(**row | {"status": ReviewStatus(row["status"])}) for row in rows.to_dicts()), None)
+        if rows.is_empty():
+            return None
+        fields = rows.row(0, named=True)
+        return Review(status=ReviewStatus(fields.pop("status")), **fields)
 
     def statuses(self, run_ids: Collection[str]) -> dict[str, ReviewStatus]:
         """Of those runs, by present id, that have a review."""

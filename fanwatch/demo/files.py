@@ -20,11 +20,11 @@ def sample_files() -> list[Path]:
 
 
 def recent_sample_spans(now_ns: int) -> Iterator[pl.DataFrame]:
-    """The files end an hour apart."""
+    """The files end five hours apart."""
     for position, file in enumerate(sample_files(), start=1):
         spans = read_all([file]).spans
         if not spans.is_empty():
-            yield _shifted(spans, now_ns - position * HOUR_NS - spans.select(pl.max("end_ns")).item())
+            yield _shifted(spans, now_ns - position * 5 * HOUR_NS - spans.select(pl.max("end_ns")).item())
 
 
 def _shifted(spans: pl.DataFrame, by_ns: int) -> pl.DataFrame:

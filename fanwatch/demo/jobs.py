@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fanout.report import CapKind
+
 
 class Model(NamedTuple):
     provider: str
@@ -36,6 +38,7 @@ class Job:
     phases: tuple[str, ...] = ()
     helper: str | None = None  # the first worker hands each of its items to one of these
     own_traces: bool = False  # each worker is a child workflow
+    tight_cap: CapKind = CapKind.USD  # the one that breaks, where one does
     context_tokens: int = 9000  # of a worker's first call
 
 
@@ -141,6 +144,7 @@ RESEARCH = Job(
     conclusion="The brief covers every question, and each claim has a source.",
     pass_reason="The sources say what the claims say.",
     refusal_reasons=("The cited page does not contain the figure.", "Two of its three sources are one press release."),
+    tight_cap=CapKind.TOKENS,
     context_tokens=22_000,
 )
 
@@ -164,6 +168,7 @@ TRIAGE = Job(
     conclusion="Every ticket is routed, and the urgent ones are flagged.",
     pass_reason="The team and priority fit each ticket's text.",
     refusal_reasons=("A ticket that reports data loss is marked low priority.", "It names a team that does not exist."),
+    tight_cap=CapKind.TURNS,
     context_tokens=3500,
 )
 

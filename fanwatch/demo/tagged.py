@@ -196,7 +196,7 @@ class TaggedRun:
         if Twist.NEAR_CAP in self._twists:
             caps[CapKind.USD] = ceil(used[CapKind.USD] * 103) / 100
         if Twist.OVER_CAP in self._twists:
-            tight = (CapKind.USD, CapKind.TOKENS, CapKind.USD, CapKind.TURNS)[run.number % 4]
+            tight = self._job.tight_cap
             caps[tight] = float(f"{used[tight] * 0.8:.2g}")
         return {f"fanout.cap.{kind}": cap if kind is CapKind.USD else int(cap) for kind, cap in caps.items()}
 

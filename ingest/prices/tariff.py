@@ -12,7 +12,7 @@ ALWAYS_NS = -(2**63)
 
 # Rates are finer than amounts, so that a call is rounded once, at the end.
 _RATE_PLACES = 24
-_RATE_PER_STEP = 10 ** (_RATE_PLACES - DOLLAR_PLACES)
+_RATE_PER_STEP: int = 10 ** (_RATE_PLACES - DOLLAR_PLACES)
 _HALF_STEP = _RATE_PER_STEP // 2
 _STEP = Decimal(1).scaleb(-DOLLAR_PLACES)
 
@@ -60,7 +60,7 @@ class Tariff:
                 for above, rate_in, rate_out, rate_read, rate_write, fee in tiers:
                     if tokens_in > above:
                         fresh = tokens_in - cache_read - cache_write
-                        cost: int = fresh * rate_in + tokens_out * rate_out + cache_read * rate_read
+                        cost = fresh * rate_in + tokens_out * rate_out + cache_read * rate_read
                         cost += cache_write * rate_write + fee
                         return _STEP * ((cost + _HALF_STEP) // _RATE_PER_STEP)
                 break
