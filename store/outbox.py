@@ -11,6 +11,13 @@ from store.alerts import ALERTS, CURSORS, DELIVERIES, Alert, Delivery, put, read
 from store.engine import Engine, Put
 
 _CURSOR = "alerts"
+_FIRING = "SELECT run_id FROM alerts WHERE state = 'firing' AND run_id IS NOT NULL"
+_SENDABLE = """
+    destination = $destination AND state = 'queued' AND (status = 'firing' OR alert_id NOT IN (
+        SELECT alert_id FROM alert_deliveries
+        WHERE destination = $destination AND state = 'queued' AND status = 'firing'
+    ))
+"""
 
 
 class Change(Struct, frozen=True):
@@ -47,7 +54,7 @@ class Outbox:
         newest = self._engine.query("SELECT max(audit_seq) FROM runs WHERE audit_seq > $after", {"after": after})
         if not (last := newest.item()):
             return [], after
-        sql = """
+        sql = f"""
             SELECT run_id, audit_seq, live_seq > $after AS is_live FROM runs
             WHERE audit_seq > $after AND audit_seq <= $last AND (
                 live_seq > $after AND (
@@ -56,7 +63,8 @@ class Outbox:
                     OR verdict = 'running' AND cap_share >= $cap_share
                     OR cap_share IS NOT NULL AND unpriced_calls > 0
                 )
-                OR run_id IN (SELECT run_id FROM alerts WHERE state = 'firing')
+                OR run_id IN ({_FIRING})
+                OR run_id IN (SELECT run_id FROM aliases WHERE old_id IN ({_FIRING}))
             )
             ORDER BY audit_seq
         """
@@ -139,17 +147,9 @@ class Outbox:
         current = dict(aliases.iter_rows()) | {run_id: run_id for run_id in run_ids}
         by_run = defaultdict(list)
         for alert in read(self._engine, Alert, "SELECT * FROM alerts WHERE run_id IN $ids", {"ids": list(current)}):
-            by_run[current[alert.run_id]].append(alert)
+            by_run[current[alert.run_id]].append(msgspec.structs.replace(alert, run_id=current[alert.run_id]))
         return dict(by_run)
 
     def _false_alarms(self, condition: str, **params: object) -> dict[str, int]:
         sql = f"SELECT run_id, saved_ns FROM reviews WHERE status = 'false_alarm' AND {condition}"
         return dict(self._engine.query(sql, params).iter_rows())
-
-
-_SENDABLE = """
-    destination = $destination AND state = 'queued' AND (status = 'firing' OR alert_id NOT IN (
-        SELECT alert_id FROM alert_deliveries
-        WHERE destination = $destination AND state = 'queued' AND status = 'firing'
-    ))
-"""

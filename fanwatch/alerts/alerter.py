@@ -1,7 +1,9 @@
 """Follows the auditor's work and records the alerts that it calls for."""
 
+import logging
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dashboard.text import SECOND_NS
@@ -15,13 +17,15 @@ from fanwatch.alerts.routing import Routing
 from fanwatch.alerts.silence import Silence
 from fanwatch.alerts.transport import Destination
 from fanwatch.settings import Settings
-from store import Store
+from store import Store, StoreError
 from store.outbox import Audited, Change
+
+log = logging.getLogger(__name__)
 
 _REST_SECONDS = 0.1
 _POLL_SECONDS = 2  # for reviews and silence, of which nothing wakes it
 _REVIEW_DELAY_NS = 30 * SECOND_NS  # a review is stamped before its commit, and maybe by another machine's clock
-_SAVE_EVERY_NS = 10 * SECOND_NS
+_STOP_SECONDS = 5  # for messages in mid-delivery
 _RUNS_AT_ONCE = 200
 
 
@@ -68,7 +72,7 @@ class Alerter:
         self._loop = Loop("alerter", self.step, _REST_SECONDS)
         self._watches: dict[str, _Watch] = {}
         self._cursor = self._saved_cursor = store.outbox.cursor()
-        self._saved_ns = self._polled_ns = 0
+        self._polled_ns = 0
 
     def start(self) -> None:
         for loop in self._loops():
@@ -82,8 +86,12 @@ class Alerter:
         """What is still queued goes out after the next start."""
         for loop in self._loops():
             loop.stop()
-        for loop in self._loops():
-            loop.join()
+        deadline = time.monotonic() + _STOP_SECONDS
+        if self._loop.join(deadline):
+            with suppress(StoreError):
+                self._save_cursor()
+        for courier in self._couriers.values():
+            courier.loop.join(deadline)
 
     def _loops(self) -> list[Loop]:
         return [self._loop, *(courier.loop for courier in self._couriers.values())]
@@ -99,7 +107,6 @@ class Alerter:
         self._watch(changes, now_ns)
         self._cursor = cursor
         wait_ns = self._decide_due(now_ns) if self._watches else _POLL_SECONDS * SECOND_NS
-        self._save_cursor(now_ns)
         return min(wait_ns / SECOND_NS, _POLL_SECONDS)
 
     def _poll(self, now_ns: int) -> None:
@@ -107,6 +114,7 @@ class Alerter:
             abandon_orphans(self._store, self._couriers, now_ns)
         self._watch(self._store.outbox.dismissals(self._polled_ns - _REVIEW_DELAY_NS), now_ns)
         self._record(self._silence.events(now_ns, self._store.spans.healthy_since_ns), now_ns)
+        self._save_cursor()
         self._polled_ns = now_ns
 
     def _watch(self, changes: list[Change], now_ns: int) -> None:
@@ -125,8 +133,23 @@ class Alerter:
             if clock.until_settled(watch) <= 0 or watch.is_overdue(now_ns) != watch.was_overdue
         ]
         for first in range(0, len(due), _RUNS_AT_ONCE):
-            self._decide(due[first : first + _RUNS_AT_ONCE], clock)
+            self._decide_past_faults(due[first : first + _RUNS_AT_ONCE], clock)
         return min(map(clock.until_settled, self._watches.values()), default=_POLL_SECONDS * SECOND_NS)
+
+    def _decide_past_faults(self, changes: list[Change], clock: _Clock) -> None:
+        """A run that cannot be decided must not silence the others."""
+        try:
+            self._decide(changes, clock)
+        except StoreError:
+            self._watch(changes, clock.now_ns)
+            raise
+        except Exception:
+            if len(changes) > 1:
+                for change in changes:
+                    self._decide_past_faults([change], clock)
+            else:
+                log.exception("No alert could be made for run %r", changes[0].run_id)
+                del self._watches[changes[0].run_id]
 
     def _decide(self, changes: list[Change], clock: _Clock) -> None:
         events: list[Event] = []
@@ -137,11 +160,7 @@ class Alerter:
             events += events_of(situation, decision, clock.now_ns)
             if decision.is_waiting:
                 waiting.add(audited.run.run_id)
-        try:
-            self._record(events, clock.now_ns)
-        except Exception:
-            self._watch(changes, clock.now_ns)
-            raise
+        self._record(events, clock.now_ns)
         for change in changes:
             if change.run_id not in waiting:
                 del self._watches[change.run_id]
@@ -168,11 +187,9 @@ class Alerter:
         for name in self._ledger.record(events, now_ns) & self._couriers.keys():
             self._couriers[name].loop.wake()
 
-    def _save_cursor(self, now_ns: int) -> None:
-        """An old cursor costs only a second look at runs already decided, so it is saved seldom."""
-        if now_ns - self._saved_ns < _SAVE_EVERY_NS:
-            return
+    def _save_cursor(self) -> None:
+        """An old cursor costs only a second look at runs already decided, so not every step saves it."""
         cursor = min((watch.cursor for watch in self._watches.values()), default=self._cursor)
         if cursor != self._saved_cursor:
             self._store.outbox.save_cursor(cursor)
-            self._saved_cursor, self._saved_ns = cursor, now_ns
+            self._saved_cursor = cursor

@@ -42,14 +42,15 @@ class Courier:
     def step(self) -> float | None:
         """Sends some of what is due. Returns the seconds until more is, or None when the queue is empty."""
         self._record()  # nothing more is sent while the store cannot note it
-        if (now_ns := time.time_ns()) >= self._hold_until_ns:
-            limit = _GROUPED_AT_ONCE if self._destination.is_read_by_people else _SINGLY_AT_ONCE
-            if due := self._store.outbox.due(self._name, now_ns, self._started_ns, limit):
-                self._send_all(self._unmuted(due))
-                self._record()
-                return 0
+        if (now_ns := time.time_ns()) < self._hold_until_ns:
+            return (self._hold_until_ns - now_ns) / SECOND_NS
+        limit = _GROUPED_AT_ONCE if self._destination.is_read_by_people else _SINGLY_AT_ONCE
+        if due := self._store.outbox.due(self._name, now_ns, self._started_ns, limit):
+            self._send_all(self._unmuted(due))
+            self._record()
+            return 0
         due_ns = self._store.outbox.next_due_ns(self._name)
-        return None if due_ns is None else (max(due_ns, self._hold_until_ns) - time.time_ns()) / SECOND_NS
+        return None if due_ns is None else (due_ns - now_ns) / SECOND_NS
 
     def _unmuted(self, due: list[Delivery]) -> list[Parcel]:
         """A resolution is muted with its alert and never by itself, or an incident would stay open."""
@@ -73,44 +74,43 @@ class Courier:
     def _send_all(self, parcels: list[Parcel]) -> None:
         if not self._destination.is_read_by_people:
             deadline = time.monotonic() + _RECORD_SECONDS
-            for parcel in parcels:
-                if not self._send([parcel]) or self.loop.is_stopping or time.monotonic() > deadline:
+            for position, parcel in enumerate(parcels):
+                if error := self._send([parcel]):
+                    self._unrecorded += [
+                        _given_up(later, error) for later, _ in parcels[position + 1 :] if _is_stale(later)
+                    ]
+                if error or self.loop.is_stopping or time.monotonic() > deadline:
                     return
-        elif parcels and self._send(parcels):
+        elif parcels and not self._send(parcels):
             self._space_out()
 
-    def _send(self, parcels: list[Parcel]) -> bool:
+    def _send(self, parcels: list[Parcel]) -> str | None:
+        """Returns the error, if there is one."""
         deliveries = [replace(delivery, attempts=delivery.attempts + 1) for delivery, _ in parcels]
         try:
             self._destination.send([message for _, message in parcels])
         except Exception as error:
-            self._back_off(deliveries, Undelivered.of(error))
-            return False
+            self._back_off(deliveries, failure := Undelivered.of(error))
+            return str(failure)
         self._failures, now_ns = 0, time.time_ns()
         self._unrecorded += [
             replace(delivery, state=DeliveryState.SENT, tried_ns=now_ns, error=None) for delivery in deliveries
         ]
-        return True
+        return None
 
     def _back_off(self, deliveries: list[Delivery], error: Undelivered) -> None:
         """Each message has a backoff of its own, so that one which the receiver cannot take holds up no other."""
         now_ns = time.time_ns()
-        if not error.is_final and any(delivery.attempts == 1 for delivery in deliveries):
-            self._failures += 1
-            self._hold_until_ns = now_ns + _backoff_ns(self._failures)
+        if not error.is_final:
+            is_first = any(delivery.attempts == 1 for delivery in deliveries)
+            self._failures += is_first
+            self._hold_until_ns = now_ns + _backoff_ns(self._failures if is_first else 1)
         if error.retry_after is not None:
             self._hold_until_ns = now_ns + int(min(max(error.retry_after, 1), _MAX_RETRY_AFTER_SECONDS) * SECOND_NS)
         for delivery in deliveries:
-            gives_up = error.is_final or now_ns - delivery.queued_ns >= GIVE_UP_NS
-            self._unrecorded.append(
-                replace(
-                    delivery,
-                    state=DeliveryState.FAILED if gives_up else DeliveryState.QUEUED,
-                    tried_ns=now_ns,
-                    due_ns=max(now_ns + _backoff_ns(delivery.attempts), self._hold_until_ns),
-                    error=str(error),
-                )
-            )
+            due_ns = max(now_ns + _backoff_ns(delivery.attempts), self._hold_until_ns)
+            tried = replace(delivery, tried_ns=now_ns, due_ns=due_ns, error=str(error))
+            self._unrecorded.append(_given_up(tried, str(error)) if error.is_final or _is_stale(tried) else tried)
         if deliveries[0].attempts == 1:
             log.warning("An alert did not reach %s: %s", self._name, error)
 
@@ -132,7 +132,15 @@ def abandon_orphans(store: Store, destinations: Collection[str], now_ns: int) ->
     """Gives up on messages for destinations that have left the settings, unless they may yet come back in time."""
     if orphans := store.outbox.queued_for_others(destinations, now_ns - GIVE_UP_NS):
         error = "The destination is no longer in the settings"
-        store.outbox.update([replace(delivery, state=DeliveryState.FAILED, error=error) for delivery in orphans])
+        store.outbox.update([_given_up(delivery, error) for delivery in orphans])
+
+
+def _is_stale(delivery: Delivery) -> bool:
+    return time.time_ns() - delivery.queued_ns >= GIVE_UP_NS
+
+
+def _given_up(delivery: Delivery, error: str) -> Delivery:
+    return replace(delivery, state=DeliveryState.FAILED, error=error)
 
 
 def _backoff_ns(failures: int) -> int:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from fanout.report import Run, Verdict
 from fanwatch.alerts.facts import has_ended, is_paused, is_spending
 from fanwatch.alerts.rules import CAP, GAP, SEVERITY, Signal, rank, topic_of
@@ -33,7 +35,7 @@ class Ending:
 @dataclass
 class Decision:
     fire: list[str] = field(default_factory=list)  # the rules of one new alert, gravest first
-    widen: list[tuple[Alert, list[str]]] = field(default_factory=list)  # further rules of news already told
+    revise: list[Alert] = field(default_factory=list)  # news already told, which further routes may now match
     end: list[Ending] = field(default_factory=list)
     is_waiting: bool = False  # decide again once the run has settled
 
@@ -53,7 +55,8 @@ def decide(situation: Situation) -> Decision:
         if situation.false_alarm_ns is not None and alert.fired_ns <= situation.false_alarm_ns:
             decision.end.append(Ending(alert, "A review found this to be a false alarm.", AlertState.DISMISSED))
         elif alert.topic in holding:
-            _widen(situation, alert, decision)
+            if situation.is_live:
+                _revise(situation, alert, decision)
         elif alert.topic in _CAP_WARNINGS and CAP in holding and CAP in told | _topics(ready):
             decision.end.append(Ending(alert, "The cap has since broken, which has its own alert.", is_superseded=True))
         elif _can_tell(situation.run, alert.topic):
@@ -87,15 +90,15 @@ def _is_urgent(run: Run, rule: str) -> bool:
     return topic_of(rule) in (CAP, Signal.INCOMPLETE) or (rule in _CAP_WARNINGS and is_spending(run))
 
 
-def _widen(situation: Situation, alert: Alert, decision: Decision) -> None:
-    """A route may choose a rule, such as `work_after_cap`, that comes to hold only after its topic has fired."""
-    topics = _topics(alert.rules)
+def _revise(situation: Situation, alert: Alert, decision: Decision) -> None:
+    """A route may choose by what is known only after the alert has fired: the lead's task, or `work_after_cap`."""
+    run, topics = situation.run, _topics(alert.rules)
     further = [rule for rule in situation.facts if topic_of(rule) in topics and rule not in alert.rules]
-    if further and situation.is_live:
-        ready = _ready(situation, further)
-        decision.is_waiting |= len(ready) < len(further)
-        if ready:
-            decision.widen.append((alert, ready))
+    ready = _ready(situation, further)
+    decision.is_waiting |= len(ready) < len(further)
+    revised = replace(alert, rules=alert.rules + ready, service=run.service, environment=run.environment, task=run.task)
+    if revised != alert:
+        decision.revise.append(revised)
 
 
 def _can_tell(run: Run, topic: str) -> bool:

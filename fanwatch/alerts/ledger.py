@@ -20,7 +20,7 @@ MAX_SUMMARY = 900
 
 @dataclass(frozen=True)
 class Event:
-    """An alert as it is after firing, gaining rules or ending."""
+    """An alert as it is after firing, being revised or ending."""
 
     alert: Alert
     run: Run | None = None
@@ -29,7 +29,7 @@ class Event:
 
 def events_of(situation: Situation, decision: Decision, now_ns: int) -> list[Event]:
     run = situation.run
-    events = [Event(replace(alert, rules=alert.rules + rules), run) for alert, rules in decision.widen]
+    events = [Event(alert, run) for alert in decision.revise]
     if decision.fire:
         topic = topic_of(decision.fire[0])
         alert = Alert(

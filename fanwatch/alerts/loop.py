@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from store.engine import StoreUnavailable
@@ -9,7 +10,6 @@ from store.engine import StoreUnavailable
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2.0
-_STOP_SECONDS = 3.0
 
 
 class Loop:
@@ -34,9 +34,11 @@ class Loop:
         self._stopped.set()
         self._woken.set()
 
-    def join(self) -> None:
+    def join(self, deadline: float) -> bool:
+        """Whether it ended before that `time.monotonic()`."""
         if self._thread.is_alive():
-            self._thread.join(_STOP_SECONDS)
+            self._thread.join(deadline - time.monotonic())
+        return not self._thread.is_alive()
 
     def _run(self) -> None:
         was_failing = False

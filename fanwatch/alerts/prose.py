@@ -24,7 +24,8 @@ _LOOK_ALIKES = str.maketrans("@<>[]*`~|", "\uff20\u2039\u203a\uff3b\uff3d\u2217\
 
 
 def headline(message: Message) -> str:
-    where = _inert(" / ".join(filter(None, [message.service, message.environment, message.task])), 120)
+    names = dict.fromkeys(filter(None, [message.service, message.environment, message.task]))
+    where = _inert(" / ".join(names), 120)
     return f"{'Resolved: ' if message.status is Status.RESOLVED else ''}{_news(message)}: {where}"
 
 

@@ -13,6 +13,7 @@ from fanwatch.alerts.rules import rank
 from fanwatch.alerts.transport import Destination, Undelivered
 from store.alerts import Status
 
+_DISCARD = logging.NullHandler()
 _ASSET = AppriseAsset(
     app_id="fanwatch", app_desc="fanwatch", app_url="", image_url_mask="", image_url_logo="", async_mode=False
 )
@@ -23,6 +24,7 @@ def open_service(url: str) -> Destination | None:
     # Its log quotes addresses and replies. A failure's cause is read from it all the same: see `_notify`.
     logger = logging.getLogger("apprise")
     logger.propagate = False
+    logger.addHandler(_DISCARD)
     logger.setLevel(logging.DEBUG)
     plugin = Apprise.instantiate(url, asset=_ASSET)
     if plugin is None or not plugin.enabled:
@@ -56,6 +58,8 @@ class PagerDuty:
     def __init__(self, plugin: NotifyPagerDuty) -> None:
         self._plugin = plugin
         self._fixed_severity = plugin.severity
+        if plugin.source == "Apprise":
+            plugin.source = "fanwatch"
 
     def send(self, messages: Sequence[Message]) -> None:
         plugin = self._plugin

@@ -17,6 +17,7 @@ def _one_or_many(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)]
+DestinationName = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]  # never an address, so it is safe to quote
 
 
 class _Section(BaseModel):
@@ -31,7 +32,7 @@ class DestinationSettings(_Section):
 class Route(_Section):
     """Sends to its destinations the alerts that match every key it has."""
 
-    to: Names
+    to: Annotated[list[DestinationName], BeforeValidator(_one_or_many), Field(min_length=1)]
     service: Names | None = None
     environment: Names | None = None
     task: Names | None = None
@@ -66,7 +67,7 @@ class Route(_Section):
 
 class AlertSettings(_Section):
     warn_at: Decimal = Field(Decimal("0.8"), gt=0, le=1)  # the share of a cap at which a running run warns
-    destinations: dict[Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], DestinationSettings] = {}
+    destinations: dict[DestinationName, DestinationSettings] = {}
     routes: list[Route] = []  # a destination that no route names gets every default alert
 
     @model_validator(mode="after")
@@ -75,5 +76,5 @@ class AlertSettings(_Section):
             raise ValueError(f"the destination name {WEBHOOK!r} is kept for the top-level webhook setting")
         for route in self.routes:
             if unknown := set(route.to) - {WEBHOOK, *self.destinations}:
-                raise ValueError(f"a route goes to {min(unknown)[:20]!r}, which is not under [alerts.destinations]")
+                raise ValueError(f"a route goes to {min(unknown)!r}, which is not under [alerts.destinations]")
         return self

@@ -11,6 +11,8 @@ from standardwebhooks.webhooks import Webhook
 
 from tests.fanwatch.alerts.watching import LiveRun
 
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # apprise imports it
+
 BROKEN = ("firing", "cap_exceeded")
 
 
@@ -81,10 +83,19 @@ def test_a_message_that_is_never_taken_holds_up_no_other_and_is_given_up(watch, 
     watcher.send(LiveRun().pay(2.0), "poison")
     for _ in range(6):
         watcher.wait(60)
+    watcher.wait(1)
     assert watcher.send(LiveRun().pay(2.0), "invalid") + watcher.send(LiveRun().pay(2.0)) == [BROKEN]
     assert [(it.queued, it.retrying, it.failed) for it in watcher.store.alerts.backlog()] == [(1, 1, 1)]
     watcher.wait(24 * 3600)
     assert [(it.queued, it.failed) for it in watcher.store.alerts.backlog()] == [(0, 2)]
+
+
+def test_a_dead_destinations_queue_does_not_grow_for_ever(watch, hook):
+    watcher = watch()
+    hook.down()
+    watcher.send([span for _ in range(5) for span in LiveRun().pay(2.0)])
+    watcher.wait(24 * 3600)
+    assert [(it.queued, it.failed) for it in watcher.store.alerts.backlog()] == [(0, 5)]
 
 
 def test_messages_for_a_destination_that_was_removed_are_given_up_after_a_day(watch, hook):

@@ -1,5 +1,6 @@
 """The real apprise plugins, with their requests turned to a local server."""
 
+import io
 import json
 import logging
 import re
@@ -11,6 +12,8 @@ from fanwatch.alerts.destinations import open_destinations
 from fanwatch.errors import UserError
 from fanwatch.settings import Settings
 from tests.fanwatch.alerts.watching import LiveRun
+
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # apprise imports it
 
 SECRET = "S3CR3TS3CR3TS3CR3TS3CR3T"
 CHATS = {
@@ -39,6 +42,16 @@ def service(monkeypatch, new_hook):
 
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send_locally)
     return local
+
+
+@pytest.fixture
+def log(caplog):
+    """What reaches the root logger, as the server's log does. `caplog` itself hears loggers that do not propagate."""
+    caplog.set_level(logging.INFO)
+    handler = logging.StreamHandler(io.StringIO())
+    logging.getLogger().addHandler(handler)
+    yield handler.stream
+    logging.getLogger().removeHandler(handler)
 
 
 @pytest.mark.parametrize("url", CHATS.values(), ids=CHATS)
@@ -78,8 +91,7 @@ def test_pagerduty_incidents_are_keyed_by_alert_and_resolved(watch, service):
 
 
 @pytest.mark.parametrize("url", [CHATS["slack"], CHATS["discord"], CHATS["teams"], PAGERDUTY])
-def test_a_failure_names_its_cause_and_not_the_secret(watch, service, caplog, url):
-    caplog.set_level(logging.INFO)
+def test_a_failure_names_its_cause_and_not_the_secret(watch, service, log, url):
     watcher, errors = watch(f'alerts.destinations.chat.url = "{url}"'), []
     service.reply = lambda body: (403, {})
     watcher.send(LiveRun().pay(2.0))
@@ -88,7 +100,8 @@ def test_a_failure_names_its_cause_and_not_the_secret(watch, service, caplog, ur
     watcher.wait(60)
     errors.append(watcher.store.alerts.recent()[0].deliveries[0].error)
     assert errors == ["HTTP 403 Forbidden", "Could not be reached: Connection refused"]
-    assert SECRET.lower() not in caplog.text.lower()
+    assert "did not reach chat" in log.getvalue()
+    assert SECRET.lower() not in log.getvalue().lower()
 
 
 @pytest.mark.parametrize(
@@ -107,10 +120,10 @@ def test_a_failure_names_its_cause_and_not_the_secret(watch, service, caplog, ur
         {"url": CHATS["slack"], "secret": SECRET},
     ],
 )
-def test_a_bad_destination_is_named_but_not_quoted(destination, caplog):
+def test_a_bad_destination_is_named_but_not_quoted(destination, log):
     with pytest.raises(UserError, match="'team'") as raised:
         open_destinations(Settings.model_validate({"alerts": {"destinations": {"team": destination}}}))
-    assert SECRET not in str(raised.value) + caplog.text
+    assert SECRET not in str(raised.value) + log.getvalue()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from fanwatch.alerts import alerter
 from store.reviews import ReviewStatus
 from tests.fanwatch.alerts.watching import LiveRun
 from tests.runs import CASES, tag
@@ -174,6 +175,25 @@ def test_an_alert_does_not_repeat_under_the_runs_new_id(watch):
     assert watcher.store.alerts.count(run_id="nightly/7") == 1
 
 
+def test_a_warning_written_while_its_run_is_renamed_still_resolves(watch):
+    watcher, run = watch(), LiveRun()
+    watcher.send(run.pay(0.9))
+    (fired,) = watcher.store.alerts.recent()
+    run.lead["fanout.run.id"] = "nightly/7"
+    watcher.append(run.finish())
+    watcher.auditor.catch_up()
+    watcher.store.outbox.record([fired.alert], [])
+    assert watcher.wait(0) + watcher.settle() == [("resolved", "cap_warning")]
+    assert watcher.store.alerts.count(run_id="nightly/7") == 1
+
+
+def test_a_run_that_cannot_be_decided_silences_no_other(watch, monkeypatch, caplog):
+    watcher, bad, good, facts_of = watch(), LiveRun(), LiveRun(), alerter.facts_of
+    monkeypatch.setattr(alerter, "facts_of", lambda run, at: 1 / 0 if run.run_id == bad.run_id else facts_of(run, at))
+    assert watcher.send(bad.pay(2.0) + good.pay(2.0)) == [("firing", "cap_exceeded")]
+    assert bad.run_id in caplog.text
+
+
 def test_unpriced_calls_under_a_dollar_cap_say_that_it_is_blind(watch):
     watcher = watch()
     assert watcher.send(LiveRun(cap={"fanout.cap.tokens": 10**6}).pay(None, "home-made")) == []
@@ -246,6 +266,25 @@ def test_routes_choose_and_each_destination_hears_once(watch, new_hook):
     assert [alert["rules"] for alert in finance.alerts] == [["cap_exceeded", "work_after_cap"]]
     assert [alert["rules"] for alert in tools.alerts] == [["tool_outside_contract"]]
     assert [alert["rules"][0] for alert in watcher.hook.alerts] == ["cap_exceeded", "hidden_refusal", "hidden_refusal"]
+
+
+def test_a_route_by_task_hears_of_a_live_alert_once_the_lead_names_the_task(watch, new_hook):
+    team, run = new_hook(), LiveRun()
+    watcher = watch(f'[alerts]\ndestinations.team.url = "{team.url}"\nroutes = [{{to = "team", task = "review"}}]')
+    assert watcher.send(run.pay(2.0)) == [("firing", "cap_exceeded")]
+    run.lead["fanout.task"] = "review"
+    assert watcher.send(run.finish()) + watcher.settle() == []
+    assert [alert["id"] for alert in team.alerts] == [watcher.hook.alerts[0]["id"]]
+
+
+def test_a_pause_for_approval_pages_nobody(watch):
+    watcher, paused, open_lead = watch(), LiveRun(), LiveRun()
+    paused.worker(gate="refuse", merged=False)
+    paused.lead["fanout.outcome"] = "paused"
+    open_lead.worker(gate=None, merged=None, failed=True)
+    open_lead.spans[-1].status.message = "GraphInterrupt: approve the refund"
+    open_lead.spans[-1].end_time_unix_nano += 10**9
+    assert watcher.send(paused.finish() + open_lead.take()) + watcher.stall(open_lead.run_id) + watcher.settle() == []
 
 
 def test_a_mute_holds_back_what_it_matches_until_it_ends(watch):
