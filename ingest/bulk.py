@@ -9,6 +9,7 @@ from ingest.settings import MIB
 
 MAX_SPANS = 250_000
 MAX_FIELDS = 16_000_000
+MAX_TINY_FIELDS = 4_000_000  # averaging under 3 bytes; real spans average 6
 MAX_REPEATED_BYTES = 256 * MIB
 _ADVICE = "send smaller batches (OTEL_BSP_MAX_EXPORT_BATCH_SIZE)"
 _NOT_SHORT_LENGTHS = bytes(range(0x20, 0x100))
@@ -26,20 +27,21 @@ def check_repeated(size: int) -> None:
 
 
 def check_json(body: bytes) -> None:
-    if len(body) > MAX_FIELDS:
-        _check_fields(body.count(b",") + body.count(b"{"))
+    if len(body) > MAX_TINY_FIELDS:
+        _check_fields(body.count(b",") + body.count(b"{"), body)
 
 
 def check_protobuf(body: bytes) -> None:
-    if len(body) > MAX_FIELDS:
-        _check_fields(len(body.translate(None, _NOT_SHORT_LENGTHS)))
+    if len(body) > MAX_TINY_FIELDS:
+        _check_fields(len(body.translate(None, _NOT_SHORT_LENGTHS)), body)
     if len(body) > 2 * MAX_SPANS:
         check_spans(sum(1 for _ in islice(_spans_and_their_groups(memoryview(body)), MAX_SPANS + 1)))
 
 
-def _check_fields(estimate: int) -> None:
-    if estimate > MAX_FIELDS:
-        raise TooLargeError(f"the request has too many fields (the limit is about {MAX_FIELDS:,}): {_ADVICE}")
+def _check_fields(estimate: int, body: bytes) -> None:
+    limit = MAX_TINY_FIELDS if len(body) < 3 * estimate else MAX_FIELDS
+    if estimate > limit:
+        raise TooLargeError(f"the request has more than about {limit:,} fields: {_ADVICE}")
 
 
 def _spans_and_their_groups(message: memoryview, path: tuple[int, ...] = wire.PATH_TO_SPANS) -> Iterator[None]:

@@ -70,7 +70,8 @@ def test_nothing_that_a_span_carries_is_dropped(decode):
         "attributes": r'{"text":"a \"b\"\n","count":-9223372036854775808,"ratio":1.0,"on":false,'
         '"raw":{"$bytes":"/w=="},"deep":[{"a":null}]}',
         "events": '[{"name":"e","time_ns":5,"attributes":{"n":1},"dropped_attributes_count":6}]',
-        "links": f'[{{"trace_id":"{"01" * 16}","span_id":"{"02" * 8}","attributes":{{}},"trace_state":"x=y","flags":1}}]',
+        "links": f'[{{"trace_id":"{"01" * 16}","span_id":"{"02" * 8}",'
+        '"attributes":{},"trace_state":"x=y","flags":1}]',
         "resource": '{"service.name":"shop"}',
         "scope": '{"name":"library","version":"1.2","attributes":{"s":true}}',
     }
@@ -207,10 +208,10 @@ def test_json_nested_without_end_is_refused():
     ("module", "body"),
     [
         (protobuf, lambda: wire.with_header(0x0A, wire.with_header(0x12, b"\x12\0" * (bulk.MAX_SPANS + 1)))),
-        (protobuf, lambda: bytes(bulk.MAX_FIELDS + 1)),
+        (protobuf, lambda: bytes(bulk.MAX_TINY_FIELDS + 1)),
         (protobuf, lambda: as_protobuf(request(*map(span, range(1, 301)), service="x" * 2**20))),
         (otlp_json, lambda: b'{"resourceSpans":[{"scopeSpans":[{"spans":[%s0]}]}]}' % (b"0," * bulk.MAX_SPANS)),
-        (otlp_json, lambda: b"," * (bulk.MAX_FIELDS + 1)),
+        (otlp_json, lambda: b"," * (bulk.MAX_TINY_FIELDS + 1)),
         (otlp_json, lambda: as_json(request(*map(span, range(1, 301)), service="x" * 2**20))),
     ],
 )

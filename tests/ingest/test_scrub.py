@@ -139,7 +139,7 @@ def test_content_is_dropped_and_structure_is_kept():
         "ai.toolCall.name": "lookup",
         "fanout.contract.objective": "Audit billing",
     }
-    attributes = dict.fromkeys(content, [{"text": "private"}]) | structure
+    attributes = {key: [{"text": "private"}] for key in content} | structure
     events = [{"name": "gen_ai.user.message", "attributes": pairs({"content": "private", "role": "user"})}]
     spans = scrubbed(span(1, attributes, events=events), keep_content=False)
     assert json.loads(spans["attributes"].item()) == structure
