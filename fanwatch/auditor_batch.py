@@ -69,7 +69,7 @@ class Batch:
                 needed_traces(self._changed & self.loaded, self.loaded, links) | set(mates["trace_id"])
             ) - self.loaded
             if not needed:
-                return self._audits.compare(derived, self.loaded)
+                return self._audits.compare(derived, mates)
             pairs = [
                 (link.key, link.trace_id) for link in links if link.trace_id in self.loaded or link.trace_id in needed
             ]

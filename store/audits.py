@@ -10,7 +10,7 @@ from fanout.frame import SPAN_SCHEMA
 from fanout.report import Link, Verdict
 from store.derive import Derived
 from store.engine import Change, Delete, Engine, Insert, Put, Rekey
-from store.schema import ALIASES, LINKS, RUN_TABLES, SPAN_WEIGHT, TRACE_TABLES, TRACES
+from store.schema import ALIASES, LINKS, RUN_TABLES, RUN_TRACES, SPAN_WEIGHT, TRACE_TABLES, TRACES
 from store.succession import Succession, succeed
 from store.tables import FOLLOW_RUNS
 from store.turn import Turn
@@ -91,12 +91,12 @@ class Audits:
         """Every trace of the stored runs that these traces are part of, and so on from those."""
         sql = """SELECT run_id, trace_id FROM run_traces
                  WHERE run_id IN (SELECT run_id FROM run_traces WHERE trace_id IN $ids)"""
-        seen = set(trace_ids)
-        found = [self._engine.query(sql, {"ids": seen})]
-        while further := set(found[-1]["trace_id"]) - seen:
+        found, seen, further = [RUN_TRACES.frame().select(RUN_TRACES.key)], set[str](), set(trace_ids)
+        while further:
             seen |= further
             found.append(self._engine.query(sql, {"ids": further}))
-        return pl.concat(found)
+            further = set(found[-1]["trace_id"].to_list()) - seen
+        return pl.concat(found).unique()
 
     def links(self, fresh: pl.DataFrame, loaded: Collection[str]) -> list[Link]:
         """The links of the loaded traces, and those of other traces under the same keys."""
@@ -129,8 +129,9 @@ class Audits:
         )
         return Loaded(rows.select(*SPAN_SCHEMA), receipts)
 
-    def compare(self, derived: Derived, trace_ids: Collection[str]) -> Succession:
-        return succeed(self._engine, derived, trace_ids)
+    def compare(self, derived: Derived, run_traces: pl.DataFrame) -> Succession:
+        """`run_traces` is what that method gives for the audited traces."""
+        return succeed(self._engine, derived, run_traces)
 
     def commit(
         self,
@@ -199,6 +200,8 @@ def _audited_traces(
 
 
 def _deferred_traces(deferring: pl.DataFrame, stored: pl.DataFrame, seq: int) -> pl.DataFrame:
+    if deferring.is_empty():
+        return TRACES.frame()
     unaudited = {
         "span_count": 0,
         "weight": 0,

@@ -162,10 +162,9 @@ def _frame(table: Table, columns: Columns) -> pl.DataFrame:
 
 
 def _series(name: str, values: Sequence[Any], dtype: pl.DataType) -> pl.Series:
-    if isinstance(dtype, pl.List):  # Polars would build a Series for each list
-        return pl.Series(name, [msgspec.json.encode(value).decode() for value in values], pl.String).str.json_decode(
-            dtype
-        )
+    if isinstance(dtype, pl.List):  # from Python values Polars would build a Series for each list
+        lists: pl.Series = pl.Series([msgspec.json.encode(values).decode()]).str.json_decode(pl.List(dtype))[0]
+        return lists.alias(name)
     if dtype in (MONEY, pl.Int64) and not name.endswith("_ns") and max(values, default=0) > _MOST:
         values = [min(value, Decimal(_MOST) if dtype == MONEY else _MOST) for value in values]
     return pl.Series(name, values, dtype)

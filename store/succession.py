@@ -25,9 +25,8 @@ class Succession:
         return replace(self, derived=self.derived.without_traces(trace_ids), replaced=replaced)
 
 
-def succeed(engine: Engine, derived: Derived, trace_ids: Collection[str]) -> Succession:
-    """`derived` is the audit of these traces, which include every trace of their stored runs."""
-    old_traces = engine.query("SELECT run_id, trace_id FROM run_traces WHERE trace_id IN $ids", {"ids": trace_ids})
+def succeed(engine: Engine, derived: Derived, old_traces: pl.DataFrame) -> Succession:
+    """`old_traces` has the stored `run_traces` of the traces that `derived` is the audit of."""
     ids = pl.concat([old_traces["run_id"], derived.runs["run_id"]])
     stored = engine.query(f"SELECT {_COLUMNS} FROM runs WHERE run_id IN $ids", {"ids": ids})
     is_replaced = pl.col("run_id").is_in(old_traces["run_id"].implode()) & ~pl.col("pruned")

@@ -108,7 +108,7 @@ class Upkeep:
     def _old_groups(self, run_ids: set[str], before_ns: int, summaries_ns: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         """These runs and their traces. Runs that share a trace go together, once all of them are old."""
         own = self._engine.query("SELECT trace_id FROM run_traces WHERE run_id IN $ids", {"ids": run_ids})
-        pairs = self._audits.run_traces(own["trace_id"].to_list()).unique()
+        pairs = self._audits.run_traces(own["trace_id"].to_list())
         runs = self._engine.query(
             f"""SELECT run_id, audit_seq, pruned, {_IS_OLD} AND verdict != $running AS is_old,
                        {_IS_OLD.replace("$before", "$summaries_before")} AS expired FROM runs WHERE run_id IN $ids""",

@@ -1,6 +1,7 @@
 """`Engine` on DuckDB."""
 
 import glob
+import itertools
 import shutil
 import threading
 from collections.abc import Iterator
@@ -28,21 +29,20 @@ class DuckEngine:
         self._appending = threading.Lock()  # commits become visible in the order of their `seq`
         self._writing = threading.Lock()  # DuckDB fails, rather than waits, when two transactions touch one row
         self._copying = threading.Lock()
-        self.revision = 0
+        self.revision, self._revisions = 0, itertools.count(1)
         self._stats = (-1, Stats(0, 0))
-        self._last_seq: int = self.query(
-            "SELECT greatest(position, (SELECT max(seq) FROM spans)) FROM fanwatch",
-        ).item()
+        self._position: int = self.query("SELECT position FROM fanwatch").item()
+        self._last_seq: int = max(self._position, self.query("SELECT max(seq) FROM spans").item() or 0)
         for leftover in self._path.parent.glob(glob.escape(file.draft_prefix(self._path)) + "*"):
             shutil.rmtree(leftover)  # of a compaction that was killed
 
     def query(self, sql: str, params: Params | None = None) -> pl.DataFrame:
-        with self._pool.lease() as connection, select(connection, sql, params) as relation:
-            return to_frame(relation.to_arrow_table())
+        with self._pool.lease() as connection:
+            return to_frame(select(connection, sql, params).to_arrow_table())
 
     def stream(self, sql: str, params: Params | None = None) -> Iterator[pl.DataFrame]:
-        with self._pool.lease() as connection, select(connection, sql, params) as relation:
-            reader = relation.to_arrow_reader(_STREAM_ROWS)
+        with self._pool.lease() as connection:
+            reader = select(connection, sql, params).to_arrow_reader(_STREAM_ROWS)
             yield to_frame(reader.schema.empty_table())
             yield from map(to_frame, reader)
 
@@ -54,17 +54,20 @@ class DuckEngine:
             if position is not None:
                 connection.execute("UPDATE fanwatch SET position = ?", [position])
             connection.commit()
-            self.revision += 1
+            self._position = position or self._position
+            self.revision = next(self._revisions)
 
     def append(self, spans: pl.DataFrame) -> None:
         with self._appending, self._pool.lease() as connection:
             rows = spans.with_columns(seq=self._last_seq + SPAN_WEIGHT.cum_sum())  # so a stretch bounds rows and bytes
             self._last_seq = rows["seq"][-1]  # also if the insert fails: it may have reached the log
             apply(connection, Insert(SPANS, rows))
-            self.revision += 1
+            self.revision = next(self._revisions)
 
     def arrivals(self, after: int | None, weight: int) -> Arrivals | None:
-        after = self._position() if after is None else after
+        after = self._position if after is None else after
+        if after >= self._last_seq:
+            return None
         first = self.query("SELECT seq FROM spans WHERE seq > $after ORDER BY seq LIMIT 1", {"after": after})
         if first.is_empty():
             return None
@@ -77,11 +80,10 @@ class DuckEngine:
         return Arrivals(traces, position, more=self._last_seq >= first.item() + weight)
 
     def backlog(self) -> Backlog:
+        if self._position >= self._last_seq:
+            return Backlog(0, 0)
         sql = "SELECT count(*), coalesce(min(arrived_ns), 0) FROM spans WHERE seq > $position"
-        return Backlog(*self.query(sql, {"position": self._position()}).row(0))
-
-    def _position(self) -> int:
-        return int(self.query("SELECT position FROM fanwatch").item())
+        return Backlog(*self.query(sql, {"position": self._position}).row(0))
 
     def stats(self) -> Stats:
         revision = self.revision

@@ -1,12 +1,9 @@
 """DuckDB's side of the SQL: types, DDL, parameters and changes."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from enum import Enum
 from pathlib import Path
 
-import duckdb
 import polars as pl
 from duckdb import DuckDBPyConnection as Connection
 from duckdb import DuckDBPyRelation as Relation
@@ -48,39 +45,23 @@ def create_table(table: Table, database: str) -> str:
     return f"CREATE TABLE IF NOT EXISTS {database}.{table.name} ({', '.join(columns)})"
 
 
-@contextmanager
-def _views(connection: Connection, frames: Mapping[str, pl.DataFrame]) -> Iterator[None]:
-    for name, frame in frames.items():
-        connection.register(name, frame)
-    try:
-        yield
-    except BaseException:
-        with suppress(duckdb.Error):  # the first error is the one to report
-            for name in frames:
-                connection.unregister(name)
-        raise
-    for name in frames:
-        connection.unregister(name)
-
-
-@contextmanager
-def select(connection: Connection, sql: str, params: Params | None) -> Iterator[Relation]:
+def select(connection: Connection, sql: str, params: Params | None) -> Relation:
     """Collections become semi-joins, which skip the other columns of rows that do not match. IN lists do not."""
-    scalars, collections = {}, {}
+    values: dict[str, object] = {}
 
     def bind(match: re.Match[str]) -> str:
-        name = match[1]
-        value = (params or {})[name]
+        value = (params or {})[match[1]]
         if not isinstance(value, pl.Series | list | tuple | set | frozenset):
-            scalars[name] = value.value if isinstance(value, Enum) else value
+            values[match[1]] = _plain(value)
             return match[0]
-        items = value if isinstance(value, pl.Series) else pl.Series(list(value))
-        collections[f"param_{name}"] = items.to_frame("item")
-        return f"(SELECT item FROM param_{name})" if len(items) else "(SELECT NULL WHERE false)"
+        values[match[1]] = value.to_list() if isinstance(value, pl.Series) else list(map(_plain, value))
+        return f"(SELECT unnest({match[0]}))"
 
-    sql = _PARAMETER.sub(bind, sql)
-    with _views(connection, collections):
-        yield connection.sql(sql, params=scalars)
+    return connection.sql(_PARAMETER.sub(bind, sql), params=values)
+
+
+def _plain(value: object) -> object:
+    return value.value if isinstance(value, Enum) else value
 
 
 def to_frame(arrow: object) -> pl.DataFrame:
@@ -94,7 +75,7 @@ def apply(connection: Connection, change: Change) -> None:
     match change:
         case Insert(rows=rows):
             _run(connection, f"INSERT INTO {table.name} BY NAME SELECT * FROM given", rows)
-        case Put(rows=rows):
+        case Put(rows=rows) if len(rows):
             apply(connection, Delete(table, rows.select(table.key)))
             apply(connection, Insert(table, rows.unique(table.key, keep="last", maintain_order=True)))
         case Delete(matches=matches, within=within):
@@ -110,13 +91,22 @@ def _rekey(connection: Connection, table: Table, moves: pl.DataFrame) -> None:
     if moves.is_empty():
         return
     sql = f"SELECT * FROM {table.name} WHERE run_id IN $ids"
-    with select(connection, sql, {"ids": pl.concat([moves["old"], moves["new"]])}) as relation:
-        rows = to_frame(relation.to_arrow_table())
+    rows = to_frame(select(connection, sql, {"ids": pl.concat([moves["old"], moves["new"]])}).to_arrow_table())
     for step in Rekey(table, moves).steps(rows):
         apply(connection, step)
 
 
-def _run(connection: Connection, statement: str, given: pl.DataFrame) -> None:
-    if not given.is_empty():
-        with _views(connection, {"given": given}):
-            connection.execute(statement)
+class _ArrowStream:
+    """Hands DuckDB a frame's own buffers. Given the frame itself, it would first copy them into a pyarrow table."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame.rechunk()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._frame.__arrow_c_stream__()
+
+
+def _run(connection: Connection, statement: str, rows: pl.DataFrame) -> None:
+    if not rows.is_empty():
+        given = _ArrowStream(rows)  # noqa: F841  DuckDB finds it by name, which costs less than registering it
+        connection.execute(statement)

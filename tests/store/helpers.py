@@ -36,5 +36,9 @@ def add_runs(store, runs):
     )
     nothing = EXTENTS.to_frame().with_columns(new_spans=zero, rest_until_ns=zero)
     store.audits.commit(
-        store.audits.compare(derived, set(traces)), receipts, nothing, stalls_are_news=False, position=None
+        store.audits.compare(derived, store.audits.run_traces(traces)),
+        receipts,
+        nothing,
+        stalls_are_news=False,
+        position=None,
     )

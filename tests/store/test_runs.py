@@ -65,7 +65,7 @@ def test_pages_and_cursors_give_every_run_once(store, send):
     seen, cursor = [], None
     for _ in range(3):
         rows, cursor = store.runs.newest(limit=3, cursor=cursor)
-        seen += rows["run_id"]
+        seen += rows["run_id"].to_list()
         send(build(seed=f"later{len(seen)}").spans)
     assert (seen, cursor) == (sorted((run.run_id for run in runs), reverse=True), None)
     for sort in Sort:
