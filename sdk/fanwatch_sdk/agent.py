@@ -223,9 +223,11 @@ class Worker(Agent):
         return super().take(contracts, phase)
 
     def start(self, under: Context, at_ns: int | None = None) -> None:
+        self.open(self.contract.id, {"fanout.role": "worker", **self._identity()}, under, at_ns)
+
+    def _identity(self) -> Tags:
         contract = self.contract
         tags = {
-            "role": "worker",
             "worker.id": self.id,
             "worker.parent_id": self.parent_id,
             "depth": self.depth,
@@ -238,7 +240,7 @@ class Worker(Agent):
             "contract.boundary": contract.boundary,
             "contract.optional": contract.optional or None,
         }
-        self.open(contract.id, tags_of("fanout.", tags), under, at_ns)
+        return tags_of("fanout.", tags)
 
     def close(self, tags: Tags, error: BaseException | None) -> None:
         super().close(tags if self.stated_cover is None else {**tags, "fanout.covered": self.covered}, error)

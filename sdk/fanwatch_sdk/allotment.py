@@ -69,6 +69,7 @@ class Allotment:
         worker.counter.settle(Spend(), others, {})
         worker.settle(own, release)
         worker.remote_gaps.extend(gaps)
+        worker.last_failure = fields["last_failure"]
         if fields["covered"] is not None:
             worker.cover(fields["covered"])
 

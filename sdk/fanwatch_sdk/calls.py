@@ -9,7 +9,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
 from fanwatch_sdk.cap import Amounts, Dollars, dollars, whole
-from fanwatch_sdk.errors import FanoutError
+from fanwatch_sdk.errors import FanoutError, describe
 from fanwatch_sdk.spans import SCOPE, TURN, ActiveSpan, Tags, tags_of
 from fanwatch_sdk.turn import Turn
 from fanwatch_sdk.usage import TOKEN_ATTRIBUTES, Usage
@@ -67,7 +67,8 @@ class ModelCall:
         if usage := self._usage:
             tags = tags_of("fanout.", {"cost.usd": usage.stated_usd})
             tags |= {TOKEN_ATTRIBUTES[name][0]: count for name, count in usage.tokens.items()}
-        self._active.end(tags, error, self._turn.end(usage, owes_usage=error is None))
+        ended_ns = self._turn.end(usage, describe(error) if error else None, owes_usage=error is None)
+        self._active.end(tags, error, ended_ns)
 
 
 class ToolCall:

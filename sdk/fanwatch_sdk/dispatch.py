@@ -61,8 +61,10 @@ class Dispatch:
         for _ in range(1 + self.retries):
             if not await self._attempt(slice, contract):
                 break
-            error = slice.latest.error
-            if slice.latest.passed or isinstance(error, CapReached | Stopped) or (error and on_error == "fail"):
+            latest = slice.latest
+            if latest.passed or isinstance(latest.error, CapReached | Stopped):
+                break
+            if latest.state == "failed" and on_error == "fail":
                 break
         attempt = slice.latest
         if attempt.passed or contract.optional or self._is_halted:
@@ -132,8 +134,11 @@ class Dispatch:
         if breach:
             attempt.state, attempt.reason = "refused", breach
             tags = {**tags, **Decision(False, breach).tags()}
+        elif worker.last_failure and not self.gate:
+            # It may have swallowed the error, and only a gate could show that its return is sound all the same.
+            attempt.state, attempt.reason = "failed", f"Its last model call failed ({worker.last_failure})."
         worker.close(tags, None)
-        return not breach
+        return attempt.state == "running"
 
     def _inspect(self, worker: Worker, result: object) -> tuple[Tags, str]:
         """The checks that need no judge, and that no judge can overrule."""

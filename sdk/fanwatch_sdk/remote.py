@@ -10,7 +10,7 @@ from fanwatch_sdk.agent import Worker
 from fanwatch_sdk.allotment import PROPAGATOR, pack, read_amounts, unpack
 from fanwatch_sdk.cap import Cap, Counter
 from fanwatch_sdk.contract import Contract
-from fanwatch_sdk.errors import FanoutError
+from fanwatch_sdk.errors import FanoutError, describe
 from fanwatch_sdk.limits import Limits
 from fanwatch_sdk.scope import Shared
 from fanwatch_sdk.spans import TRACER_NAME
@@ -48,6 +48,7 @@ class RemoteWorker(Worker):
             id=self._receipt_id,
             own=own,
             others={name: total - own[name] for name, total in self.counter.spend.amounts().items()},
+            last_failure=self.last_failure,
             unsettled=self.counter.unsettled(),
             covered=None if self.stated_cover is None else self.covered,
             gaps=[asdict(gap) for gap in self.gaps],
@@ -60,9 +61,13 @@ class RemoteWorker(Worker):
         self.start(trace.set_span_in_context(trace.INVALID_SPAN if self._own_trace else parent, context.get_current()))
         if self._own_trace and parent.get_span_context().is_valid:
             self.span.add_link(parent.get_span_context())
+        # Its calls are exported before its own span. This ties them to the run meanwhile, and if the process dies.
+        self._emit("start", {"fanout.marker": "start", **self._identity()})
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if error:
+            self.last_failure = describe(error)
         self.stop("its allotment has been handed back")
         self.close({}, error)
 

@@ -44,6 +44,7 @@ class Scope:
         self.shared = shared
         self.counter = shared.counter
         self.own_spend = Spend()
+        self.last_failure: str | None = None  # of the latest model call, if it failed
         self._parent = parent
         self._active: ActiveSpan | None = None
         self._stop_reason: str | None = None

@@ -40,7 +40,7 @@ class Turn:
         self.started_ns = started_ns
         self._scope.settle({} if self._is_repeat else {"turns": 1}, {})
 
-    def end(self, usage: Usage | None, *, owes_usage: bool) -> int:
+    def end(self, usage: Usage | None, failure: str | None, *, owes_usage: bool) -> int:
         """Count the usage, less what inner calls have counted already."""
         self._ended = True
         counted = Spend()
@@ -52,6 +52,7 @@ class Turn:
         if self._outer:
             self._outer._inner.append(total)
         else:
+            self._scope.last_failure = failure
             for kind, why in _unknowns(total, usage, owes_usage).items():
                 if not release.pop(kind, 0):  # a reservation stays drawn, in place of the unknown amount
                     self._scope.counter.unmeasured[kind] = why

@@ -25,6 +25,7 @@ from fanwatch_sdk.turn import Turn
 from fanwatch_sdk.usage import TOKEN_ATTRIBUTES, Usage, load_price_list
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
+_FAILED_FINISHES = ("error", "content_filter", "refusal")
 _COST_ATTRIBUTES = ("fanout.cost.usd", "gen_ai.usage.cost", "operation.cost")
 _REASONING_ATTRIBUTES = ("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens")
 
@@ -88,7 +89,8 @@ class _Calls(SpanProcessor):
             watched.turn = Turn(watched.scope, watched.outer, {})
             watched.turn.count_unasked(span.start_time or 0)
         if watched.turn:
-            watched.turn.end(_usage(attributes), owes_usage=False)  # a cancelled call has no usage and no error
+            # A cancelled call has neither usage nor an error, so none is owed.
+            watched.turn.end(_usage(attributes), _failure(span, attributes), owes_usage=False)
         elif operation == "execute_tool":
             price = _first_amount(attributes, _COST_ATTRIBUTES) or 0
             watched.scope.settle({"tool_calls": 0 if watched.is_admitted else 1, "usd": price}, {})
@@ -133,6 +135,14 @@ def _operation(attributes: Mapping[str, Any]) -> object:
     if attributes.get("pydantic_ai.tool.failure_stage") == "validation":
         return None
     return attributes.get("gen_ai.operation.name")
+
+
+def _failure(span: ReadableSpan, attributes: Mapping[str, Any]) -> str | None:
+    if span.status.status_code is trace.StatusCode.ERROR:
+        return span.status.description or "error"
+    reasons = attributes.get("gen_ai.response.finish_reasons")
+    listed = reasons if isinstance(reasons, tuple) else (reasons,)
+    return next((reason for reason in listed if reason in _FAILED_FINISHES), None)
 
 
 def _usage(attributes: Mapping[str, Any]) -> Usage | None:

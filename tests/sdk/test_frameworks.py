@@ -1,0 +1,135 @@
+"""Calls that a framework records itself, in the GenAI conventions."""
+
+import asyncio
+from contextlib import contextmanager
+
+import fanwatch_sdk as fw
+import pytest
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
+from pydantic_ai import Agent
+from pydantic_ai.capabilities import Instrumentation
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.instrumented import InstrumentationSettings
+from pydantic_ai.usage import RequestUsage
+
+from tests.sdk.recording import PASS_ALL, Recording, answer, contract, contracts, rules
+
+CHAT = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "gen_ai.request.model": "gpt-4.1"}
+
+
+def endless_agent(recording, requests, tool_runs):
+    """A pydantic-ai agent whose model asks for `grep` for ever."""
+
+    async def model(messages, info):
+        requests.append(messages)
+        await asyncio.sleep(0)
+        return ModelResponse([ToolCallPart("grep", {})], usage=RequestUsage(input_tokens=900, output_tokens=100))
+
+    async def grep() -> str:
+        tool_runs.append(None)
+        return "nothing"
+
+    tracing = Instrumentation(InstrumentationSettings(tracer_provider=recording.provider))
+    agent = Agent(FunctionModel(model, model_name="gpt-4.1"), name="endless", tools=[grep], capabilities=[tracing])
+    return lambda worker: agent.run("Go on.")
+
+
+@contextmanager
+def framework_call(recording, *, late=False, **usage):
+    with recording.provider.get_tracer("framework").start_as_current_span(
+        "chat", attributes={} if late else CHAT
+    ) as span:
+        yield
+        span.set_attributes(CHAT | {f"gen_ai.usage.{name}": count for name, count in usage.items()})
+
+
+def same_account(run, audited):
+    fields = ["input_tokens", "output_tokens", "cache_read_tokens", "usd", "turns", "tool_calls"]
+    assert {name: getattr(run.spend, name) for name in fields} == {
+        name: getattr(audited.spend, name) for name in fields
+    }
+
+
+@pytest.mark.parametrize("cap", [fw.Cap(turns=20), fw.Cap(tokens=20_000), fw.Cap(usd=0.052)])
+def test_the_cap_stops_a_real_framework_with_no_counting_by_hand(recording, cap):
+    requests = []
+    with recording.run(cap=cap, reserve_tokens=1_000, reserve_usd=0.0026) as run:
+        batch = asyncio.run(run.amap(endless_agent(recording, requests, []), contracts(6)))
+        run.disclose()
+    assert len(requests) == 20
+    assert {type(failure.error) for failure in batch.failures} == {fw.CapReached}
+    audited = recording.audit()
+    same_account(run, audited)
+    assert (len(audited.workers), rules(audited)) == (run.spend.workers, set())
+
+
+def test_the_cap_holds_in_a_run_that_is_not_sampled():
+    recording, requests = Recording(sampler=ALWAYS_OFF), []
+    with recording.run(cap=fw.Cap(tokens=3_000)) as run:
+        asyncio.run(run.amap(endless_agent(recording, requests, []), contracts(1)))
+        run.disclose()
+    assert (len(requests), recording.exporter.get_finished_spans()) == (3, ())
+
+
+def test_a_frameworks_tool_off_the_allowlist_does_not_run(recording):
+    tool_runs = []
+    with recording.run() as run:
+        batch = asyncio.run(run.amap(endless_agent(recording, [], tool_runs), [contract("a", tools=["other"])]))
+        run.disclose()
+    assert (type(batch.failures[0].error), tool_runs) == (fw.ToolRefused, [])
+    assert rules(recording.audit()) == set()
+
+
+@pytest.mark.parametrize("reports", [False, True])
+@pytest.mark.parametrize("inner_calls", [1, 3])
+def test_framework_calls_inside_a_reported_call_count_once(recording, reports, inner_calls):
+    def work(worker):
+        with worker.model_call("gpt-4.1", provider="openai") as call:
+            for _ in range(inner_calls):
+                with framework_call(recording, input_tokens=1_000, output_tokens=100):
+                    pass
+            if reports:
+                call.report(1_000 * inner_calls, 100 * inner_calls)
+        return answer(worker)
+
+    with recording.run(cap=fw.Cap(turns=inner_calls, usd=1)) as run:
+        run.map(work, contracts(1), gate=PASS_ALL).merge()
+    assert (run.spend.tokens, run.spend.turns, run.spend.unpriced_calls) == (1_100 * inner_calls, inner_calls, 0)
+    same_account(run, recording.audit())
+
+
+@pytest.mark.parametrize("inner", [{}, {"input_tokens": 1_000, "output_tokens": 100}])
+def test_stacked_instrumentations_count_once_with_the_outer_cache_count(recording, inner):
+    outer = framework_call(recording, input_tokens=1_000, output_tokens=100, cache_read_tokens=800)
+    with recording.run(cap=fw.Cap(turns=1)) as run, outer, framework_call(recording, **inner):
+        pass
+    assert (run.spend.tokens, run.spend.cache_read_tokens, run.spend.turns) == (1_100, 800, 1)
+    same_account(run, recording.audit())
+
+
+def test_a_span_that_names_its_operation_only_at_the_end_is_still_counted(recording):
+    with recording.run() as run, framework_call(recording, late=True, prompt_tokens="70", completion_tokens=7):
+        pass
+    assert (run.spend.tokens, run.spend.turns) == (77, 1)
+    same_account(run, recording.audit())
+
+
+def test_with_no_gate_a_worker_whose_model_refused_is_missing(recording):
+    def work(worker):
+        refused = CHAT | {"gen_ai.response.finish_reasons": ["content_filter"]}
+        recording.provider.get_tracer("framework").start_span("chat", attributes=refused).end()
+        return {"answer": "I cannot help with that."}
+
+    with recording.run() as run:
+        assert not run.map(work, contracts(1)).merge()
+        run.disclose()
+    assert recording.audit().missing_slices == len(run.missing) == 1
+
+
+def test_calls_outside_a_run_are_left_alone(recording):
+    with recording.run(cap=fw.Cap(turns=0)) as run:
+        pass
+    with framework_call(recording, input_tokens=5):
+        pass
+    assert (run.spend.turns, len(recording.spans("gen_ai.operation.name", "chat"))) == (0, 1)
