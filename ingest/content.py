@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import TypeVar
 
 import msgspec
 import polars as pl
@@ -27,7 +28,7 @@ _CONTENT_PREFIXES = {
     "braintrust.": "input output input_json output_json",
     "": "input.value output.value input.images output.images retrieval.documents reranker.query "
     "reranker.input_documents reranker.output_documents embedding.embeddings tool.parameters smolagents.task "
-    "mcp.request.argument mcp.response.value response.model_output",
+    "mcp.request.argument mcp.response.value response.model_output message.content message.tool_calls",
 }
 # Or if its whole key is one of these.
 _CONTENT_KEYS = frozenset(
@@ -43,8 +44,9 @@ _PREFIXED = re.compile(
         "|".join(re.escape(group + name) for group, names in _CONTENT_PREFIXES.items() for name in names.split())
     )
 )
-_FINISH_REASONS = "gen_ai.response.finish_reasons"
+_PARAMETERS = "llm.invocation_parameters"
 
+_Shape = TypeVar("_Shape")
 _Attributes = dict[str, msgspec.Raw]
 _parse_attributes = msgspec.json.Decoder(_Attributes).decode
 _parse_events = msgspec.json.Decoder(list[_Attributes]).decode
@@ -52,6 +54,10 @@ _parse_events = msgspec.json.Decoder(list[_Attributes]).decode
 
 class _Message(msgspec.Struct):
     finish_reason: str | None = None
+
+
+class _Parameters(msgspec.Struct):
+    model: str
 
 
 def drop_content(spans: pl.DataFrame) -> pl.DataFrame:
@@ -70,9 +76,12 @@ def _is_content(key: str) -> bool:
 def _without_content(text: str | msgspec.Raw) -> dict[str, object]:
     attributes = _parse_attributes(text)
     kept: dict[str, object] = {key: value for key, value in attributes.items() if not _is_content(key)}
-    messages = attributes.get("gen_ai.output.messages")
-    if messages is not None and (reasons := _finish_reasons(messages)):
-        kept.setdefault(_FINISH_REASONS, reasons)  # a refusal may show nowhere else
+    # A refusal, or the model that prices a call, may show nowhere but inside the content.
+    messages = _read(attributes.get("gen_ai.output.messages"), list[_Message]) or []
+    if reasons := [message.finish_reason for message in messages if message.finish_reason]:
+        kept.setdefault("gen_ai.response.finish_reasons", reasons)
+    if parameters := _read(attributes.get(_PARAMETERS), _Parameters):
+        kept[_PARAMETERS] = dumps(parameters)
     return kept
 
 
@@ -80,12 +89,12 @@ def _events_without_content(text: str) -> str:
     return dumps([event | {"attributes": _without_content(event["attributes"])} for event in _parse_events(text)])
 
 
-def _finish_reasons(value: msgspec.Raw) -> list[str]:
+def _read(value: msgspec.Raw | None, shape: type[_Shape]) -> _Shape | None:
+    """A structured attribute, which may also have been sent as JSON text."""
+    if value is None:
+        return None
     try:
-        messages = msgspec.json.decode(value, type=str | list[_Message])
-        parsed: list[_Message] = (
-            msgspec.json.decode(messages, type=list[_Message]) if isinstance(messages, str) else messages
-        )
+        text = msgspec.json.decode(value, type=str) if bytes(value).startswith(b'"') else value
+        return msgspec.json.decode(text, type=shape)
     except (msgspec.DecodeError, RecursionError):
-        return []
-    return [message.finish_reason for message in parsed if message.finish_reason]
+        return None

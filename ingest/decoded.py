@@ -38,7 +38,7 @@ class Rejection:
 
 @dataclass(frozen=True)
 class Decoded:
-    spans: pl.DataFrame
+    spans: pl.DataFrame = field(default_factory=SPAN_SCHEMA.to_frame)
     rejections: list[Rejection] = field(default_factory=list)
     malformed: dict[int, RefusedError] = field(default_factory=dict)  # by position among the bodies
 

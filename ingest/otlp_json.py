@@ -154,8 +154,9 @@ def origin_size(row: Row) -> int:
 
 
 def to_decoded(numbered: list[Row], malformed: dict[int, RefusedError]) -> Decoded:
-    columns = list(zip(*numbered, strict=True)) or None
-    return check(pl.DataFrame(columns, UNCHECKED_SCHEMA, orient="col"), malformed)
+    if not numbered:
+        return Decoded(malformed=malformed)
+    return check(pl.DataFrame(list(zip(*numbered, strict=True)), UNCHECKED_SCHEMA, orient="col"), malformed)
 
 
 def rows(text: bytes) -> Iterator[Row]:

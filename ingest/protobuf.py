@@ -41,7 +41,7 @@ def decode(bodies: Sequence[bytes]) -> Decoded:
         except TooLargeError as error:
             malformed[position] = error
     if not span_lists:
-        return check(UNCHECKED_SCHEMA.to_frame(), malformed)
+        return Decoded(malformed=malformed)
     lists = _SPAN_LISTS.list_to_record_batch(span_lists).column("spans")
     list_of_span = lists.value_parent_indices()
     origin_columns = [

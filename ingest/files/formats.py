@@ -7,7 +7,7 @@ from typing import IO, Any
 import msgspec
 import polars as pl
 
-from ingest import compression, otlp_json, protobuf
+from ingest import compression, otlp_json
 from ingest.decoded import Decoded
 from ingest.errors import MalformedError
 from ingest.fields import BadSpanError
@@ -98,6 +98,8 @@ class _Batch:
         messages, rows, row_places = self._messages, self._rows, self._row_places
         self._messages, self._rows, self._row_places, self._size = [], [], [], 0
         if messages:
+            from ingest import protobuf  # loading Arrow would slow the check of a small JSON file
+
             yield from _results(protobuf.decode([each.data for each in messages]), [each.place for each in messages])
         if rows:
             yield from _results(otlp_json.to_decoded(rows, {}), row_places)

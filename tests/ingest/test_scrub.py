@@ -151,3 +151,9 @@ def test_a_refusal_outlives_its_message(as_sent):
     messages = as_sent([{"parts": [{"content": "private"}], "finish_reason": "content_filter"}])
     attributes = kept({"gen_ai.output.messages": messages}, keep_content=False)
     assert attributes == {"gen_ai.response.finish_reasons": ["content_filter"]}
+
+
+def test_the_model_outlives_its_parameters():
+    parameters = json.dumps({"model": "gpt-4.1", "instructions": "private"})
+    attributes = kept({"llm.invocation_parameters": parameters}, keep_content=False)
+    assert attributes == {"llm.invocation_parameters": '{"model":"gpt-4.1"}'}
