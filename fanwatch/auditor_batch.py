@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 import polars as pl
-from fanout.joins import needed_traces
 
+from fanout.joins import needed_traces
 from fanwatch.auditor_judging import Case, Judging
 from fanwatch.settings import Settings
 from store.audits import Audits, widest
@@ -65,14 +65,12 @@ class Batch:
         while True:
             links = self._audits.links(derived.links, self.loaded)
             mates = self._audits.run_traces(self.loaded)
-            needed = (
-                needed_traces(self._changed & self.loaded, self.loaded, links) | set(mates["trace_id"])
-            ) - self.loaded
+            needed = needed_traces(self._changed & self.loaded, self.loaded, links)
+            needed |= set(mates["trace_id"]) - self.loaded
             if not needed:
                 return self._audits.compare(derived, mates)
-            pairs = [
-                (link.key, link.trace_id) for link in links if link.trace_id in self.loaded or link.trace_id in needed
-            ]
+            involved = self.loaded | needed
+            pairs = [(link.key, link.trace_id) for link in links if link.trace_id in involved]
             groups = _connected(needed, [*pairs, *mates.iter_rows(), *derived.run_traces.iter_rows()])
             derived = self._judge_again(derived, groups, self._audits.traces(set().union(*groups)))
 
@@ -108,6 +106,7 @@ class Batch:
 
     def _start(self, trace_ids: set[str], stored: pl.DataFrame) -> tuple[Case, Future[Derived], pl.DataFrame]:
         extents = widest(self._known, stored).filter(pl.col("trace_id").is_in(list(trace_ids)))
+        self._changed |= trace_ids & set(stored.filter("deferred")["trace_id"])
         stalling = self._long_quiet(stored) if self.work.rebuilding else self.work.stalling
         loaded = self._audits.load(extents, stored, stalling)
         case = Case(self.work.settings, loaded.spans, frozenset(loaded.receipts.filter("stalled")["trace_id"]))

@@ -43,11 +43,11 @@ class Intake:
         )
 
     def unpriced_models(self, since_ns: int) -> pl.DataFrame:
-        """model, calls: of the runs that arrived since."""
+        """model, calls: those with usage and no price, in the runs that arrived since."""
         return self._engine.query(
             f"""SELECT model, sum(unpriced_calls) AS calls FROM run_models
-                WHERE unpriced_calls > 0 AND run_id IN (SELECT run_id FROM runs WHERE arrived_ns >= $since
-                                                        AND unpriced_calls > 0)
+                WHERE unpriced_calls > 0 AND tokens > 0 AND usd = 0
+                AND run_id IN (SELECT run_id FROM runs WHERE arrived_ns >= $since AND unpriced_calls > 0)
                 GROUP BY model ORDER BY calls DESC, model LIMIT {_MOST_ROWS}""",
             {"since": since_ns},
         )

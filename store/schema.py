@@ -39,7 +39,7 @@ SPANS = Table(
     "spans",
     (),  # repeats are dropped on reading
     pl.Schema({**SPAN_SCHEMA, "arrived_ns": _INT, "live": _FLAG, "seq": _INT}),
-    bulky=("attributes", "events", "links"),
+    bulky=("attributes", "events"),
 )
 
 # Batches are measured in this: one for a span, and one more for each KiB of it.

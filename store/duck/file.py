@@ -37,6 +37,8 @@ def connect(path: Path) -> Connection:
             path.parent.mkdir(parents=True, exist_ok=True)
             _create(connection, path)
         version = _format_of(connection, path)
+        with suppress(PermissionError):  # it belongs to someone else, who has chosen to share it
+            path.chmod(0o600)  # a restored copy may have any mode
         connection.execute(f"ATTACH {literal(path)} AS store ({_FILE_OPTIONS}); {MACROS} USE store")
         _migrate(connection, version)
     except BaseException as error:

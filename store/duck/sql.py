@@ -61,7 +61,8 @@ def select(connection: Connection, sql: str, params: Params | None) -> Relation:
 
 
 def _plain(value: object) -> object:
-    return value.value if isinstance(value, Enum) else value
+    value = value.value if isinstance(value, Enum) else value
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value  # no lone surrogates
 
 
 def to_frame(arrow: object) -> pl.DataFrame:

@@ -38,6 +38,13 @@ def test_only_the_owner_can_read_it(tmp_path):
     assert modes == {"new": 0o700, "store": 0o600, "store.wal": 0o600}
 
 
+def test_a_restored_copy_becomes_private(path):
+    open_store(path).close()
+    path.chmod(0o644)
+    open_store(path).close()
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -58,6 +58,7 @@ def test_parameters_are_values_and_never_sql(store):
     for where in ("run_id = $id", "run_id IN $ids", "position($part IN run_id) > 0"):
         assert store.engine.query(f"SELECT run_id FROM reviews WHERE {where}", params).item() == nasty
     assert store.engine.query("SELECT note FROM reviews WHERE run_id IN $none", params).is_empty()
+    assert store.runs.get("\ud800") is None
     assert len(store.engine.query("SELECT note FROM reviews WHERE run_id NOT IN $none", params)) == 2
 
 

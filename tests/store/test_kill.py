@@ -19,8 +19,10 @@ SENDERS = 3
 
 def send_until_refused(url, name, runs, acknowledged):
     """Returns the requests of the last runs that got no answer, for the retry that an exporter would make."""
+    turns = itertools.count()
     with httpx.Client(base_url=url, headers={"content-type": "application/x-protobuf"}, trust_env=False) as client:
-        for turn in itertools.count():
+        while True:
+            turn = next(turns)
             rnd = random.Random(f"{name}/{turn}")
             built = [build(rnd.choice(list(CASES)), f"{name}/{turn}/{n}") for n in range(10)]
             runs.update({run.run_id: run.expected["verdict"] for run in built})

@@ -111,6 +111,10 @@ def test_what_arrived_and_what_was_rejected(store, send):
     assert (row["service"], row["runs"], row["traces_in_no_run"]) == ("review-bot", 1, 1)
     assert row["spans"] == len(run.spans) + 1
     assert store.intake.unpriced_models(0).is_empty()
+    usage = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "home-made", "gen_ai.usage.input_tokens": 5}
+    run.span(run.root, "chat home-made", 0, 1, usage)
+    send(run.spans[-1:])
+    assert store.intake.unpriced_models(0).rows() == [("home-made", 1)]
     for n in range(300):
         store.intake.reject(f"reason {n}")
     for _ in range(2):
