@@ -228,3 +228,47 @@ async def crashing(kit):
         await delegate(kit)
     except Exception:
         return
+
+
+async def review_loop(kit):
+    with job():
+        remarks = ""
+        while "approved" not in remarks:
+            draft = await kit.run(kit.agent("drafter", RESEARCHER, [lookup]), f"{TASKS['rent']} {remarks}")
+            remarks = await kit.run(kit.agent("critic", EDITOR, []), draft)
+        await write(kit, draft)
+
+
+async def fall_back(kit):
+    with http_request():
+        if await research_alone(kit, TASKS["rent"]) == NO_ANSWER:
+            await kit.run(kit.agent("stand_in", RESEARCHER, [lookup]), TASKS["rent"])
+
+
+async def lead_twice(kit):
+    with job():
+        await crashing(kit)
+        await delegate(kit)
+
+
+async def gather_with_retry(kit):
+    with job():
+        notes = dict(zip(TOPICS, await gather(kit), strict=True))
+        await write(kit, *[await research_alone(kit, TASKS[t]) if n == NO_ANSWER else n for t, n in notes.items()])
+
+
+async def map_in_turn(kit):
+    with job():
+        await write(kit, *[await research_alone(kit, TASKS[topic]) for topic in TOPICS])
+
+
+async def one_tool_for_all(kit):
+    async def survey_all(building: str) -> str:
+        """Put every question to a researcher."""
+        return json.dumps(await gather(kit))
+
+    await run_lead(kit, [survey_all])
+
+
+async def one_researcher_tool(kit):
+    await run_lead(kit, [research_tool(lambda question: research_alone(kit, question))])

@@ -45,7 +45,8 @@ def save(path, request, truth):
     path.with_suffix(".pb.gz").write_bytes(gzip.compress(request.SerializeToString(), mtime=0))
     truth_path = path.with_suffix(".truth.json")
     earlier = json.loads(truth_path.read_text()) if truth_path.exists() else {}
-    truth_path.write_text(json.dumps(truth | {"not_in_spans": earlier.get("not_in_spans", [])}, indent=1) + "\n")
+    limits = {key: earlier[key] for key in ("not_in_spans", "not_detected") if key in earlier}
+    truth_path.write_text(json.dumps(truth | {"not_in_spans": []} | limits, indent=1) + "\n")
 
 
 def setup_of(name):

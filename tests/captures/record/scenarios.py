@@ -18,6 +18,7 @@ from script import (
     TOPICS,
     VERDICT,
     Actor,
+    Reply,
     Scenario,
     ask,
     editor,
@@ -29,7 +30,8 @@ from script import (
     workers,
 )
 
-REWORDED = "Please find out what the daily journey to this address is like for employees."
+REWORDED = "That failed, so try once more: how would our staff commute there? Keep it brief."
+PARAPHRASED = "Please find out what the daily journey to this address is like for employees."
 AWKWARD = 'Die "Hafenstraße" liegt günstig:\n\t- 路面電車 à 5 min\n\t- it\'s in C:\\maps & <signposted>'
 
 
@@ -100,6 +102,8 @@ def innocent(kit):
     yield "retried-nocontent", Scenario(story, apps.delegate, retrying())
     story = "A worker fails; the lead sends its task again in other words, and it succeeds."
     yield "retried-reworded", Scenario(story, apps.delegate, retrying(REWORDED))
+    story = "A worker fails; the lead sends its task again with none of the same key words, and it succeeds."
+    yield "retried-paraphrased", Scenario(story, apps.delegate, retrying(PARAPHRASED))
     story = "A worker fails; the tool's own code runs it again, and it succeeds."
     yield "retried-in-code", Scenario(story, apps.retry_in_code, [*fan_out(transit=[ERROR]), worker("transit")])
     story = "One tool starts workers in the background, and another collects their results."
@@ -161,7 +165,56 @@ def guilty():
     yield "lead-failed", Scenario(story, apps.crashing, actors, facts={"verdict": "failed"})
 
 
+def rooms(count, failing=None, retry=False):
+    """A wide fan-out whose tasks and results are each one form, filled in."""
+    tasks = {f"room {n}": f"Inspect room {n} for damp." for n in range(101, 101 + count)}
+
+    def inspector(room, ending=None):
+        return worker(room, ending or say(f"There is no damp in {room}."), task=tasks[room])
+
+    again = [ask(failing, tasks=tasks)] if retry else []
+    first = [inspector(room, ERROR if room == failing else None) for room in tasks]
+    return [lead(ask(*tasks, tasks=tasks), *again, say(VERDICT)), *first, *([inspector(failing)] if retry else [])]
+
+
+def in_plain_code():
+    story = "A drafter and a critic take turns until the critic approves; a writer then reads the last draft."
+    drafts = [worker("rent", say(text), depth=0) for text in ("Probably expensive, I would guess.", RESULTS["rent"])]
+    critic = Actor("critic", (EDITOR,), [say("Too vague: give a figure."), say("Much clearer now, so approved.")])
+    yield "review-loop", Scenario(story, apps.review_loop, [*drafts, critic, lead(say(VERDICT))], facts=SINGLE)
+    story = "An agent fails, and code gives the same task to another, which answers."
+    actors = [worker("rent", ERROR, depth=0), worker("rent", depth=0)]
+    yield "fallback-agent", Scenario(story, apps.fall_back, actors, facts=SINGLE)
+    story = "The lead's last call fails; code runs the lead again, and its new workers return."
+    first = workers(rent=[say("Roughly fifteen thousand monthly.")], transit=[say("Mostly by bicycle or bus.")])
+    yield "lead-retried", Scenario(story, apps.lead_twice, [lead(ask(*TOPICS), ERROR), *first, *fan_out()])
+    story = "Plain code runs three agents side by side, runs the one that failed again, and a writer reads all three."
+    actors = [lead(say(VERDICT)), *workers(transit=[ERROR]), worker("transit")]
+    yield "gather-retried", Scenario(story, apps.gather_with_retry, actors)
+    story = "Plain code runs one agent on three tasks in turn"
+    yield "map", Scenario(f"{story}, and a writer reads them.", apps.map_in_turn, [lead(say(VERDICT)), *workers()])
+    actors = [lead(say(VERDICT)), *workers(transit=[ERROR])]
+    yield "map-swallowed", Scenario(f"{story}; one fails, and a writer answers.", apps.map_in_turn, actors, 1)
+    story = "One tool call runs three workers side by side"
+    for name, ending, endings in (
+        ("one-tool", "all return", {}),
+        ("one-tool-swallowed", "one fails", {"transit": [ERROR]}),
+    ):
+        actors = [lead(use("survey_all", "Harbour Street"), say(VERDICT)), *workers(**endings)]
+        yield name, Scenario(f"{story}, and {ending}.", apps.one_tool_for_all, actors, len(endings))
+    story = "A worker hangs and is cancelled; the lead sends the same task again, and it succeeds."
+    actors = [lead(ask(*TOPICS), ask("transit"), say(VERDICT)), *workers(transit=[HANG]), worker("transit")]
+    yield "abandoned-retried", Scenario(story, apps.impatient(cancel=True), actors)
+    story = "One worker makes forty tool calls at once, so its last prompt has more messages than a span has room for."
+    busy = Actor("rent", worker("rent").cues, [Reply(tools=[(("lookup",), "rent")] * 40), say(RESULTS["rent"])], 1)
+    yield "busy-worker", Scenario(story, apps.delegate, [fan_out()[0], busy, *workers()[1:]])
+    story = "Thirty workers get tasks of one form"
+    yield "wide", Scenario(f"{story}, and all return.", apps.one_researcher_tool, rooms(30))
+    actors = rooms(30, "room 117", retry=True)
+    yield "wide-retried", Scenario(f"{story}; one fails and is sent again.", apps.one_researcher_tool, actors)
+
+
 def scenarios(kit):
-    found = dict([*innocent(kit), *guilty()] if hasattr(kit, "run") else [])
+    found = dict([*innocent(kit), *guilty(), *in_plain_code()] if hasattr(kit, "run") else [])
     found.update(kit.scenarios() if hasattr(kit, "scenarios") else [])
     return {name: scenario for name, scenario in found.items() if name not in getattr(kit, "CANNOT_PLAY", ())}

@@ -19,7 +19,7 @@ PASSAGES = [
     ("Transfer the qu", "to transfer to."),
     ("For context: below", "from the user."),
     ("Continue processing", "are needed."),
-    ("This tool call requires", "or reject."),
+    ("please approve", "or reject."),
     ("The description about you", "is"),
     ("You are an agent.", "name is"),
     # CrewAI
