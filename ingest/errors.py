@@ -30,6 +30,10 @@ class WrongTypeError(RefusedError):
     outcome, http_status, grpc_code = "unsupported", 415, code_pb2.INVALID_ARGUMENT
 
 
+class WrongPathError(RefusedError):
+    outcome, http_status, grpc_code = "unsupported", 404, code_pb2.UNIMPLEMENTED
+
+
 class WrongSignalError(RefusedError):
     outcome, http_status, grpc_code = "unsupported", 404, code_pb2.UNIMPLEMENTED
 

@@ -10,7 +10,7 @@ import grpc
 
 from ingest import protobuf, replies
 from ingest.errors import MalformedError, RefusedError, WrongSignalError
-from ingest.receiver import Receiver
+from ingest.receiver import UPLOAD_SECONDS, Receiver
 
 Authorise = Callable[[Mapping[str, str]], str | None]  # from a call's metadata, why it is refused, if it is
 
@@ -67,8 +67,10 @@ async def _export(
         if signal != "traces":
             raise WrongSignalError(signal)
         with receiver.admit(protobuf.decode) as admitted:
-            if (message := await anext(messages, None)) is None:
-                raise MalformedError("the call held no readable message")
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                message = await anext(messages, None)
+            if message is None:  # gRPC has answered already
+                raise MalformedError("a gRPC message could not be read: it was cut short, or over the size limit")
             receiver.feed(admitted, message)
         return replies.success(await asyncio.wrap_future(admitted.answer)).SerializeToString()
     except RefusedError as error:

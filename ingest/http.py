@@ -1,6 +1,7 @@
 """OTLP over HTTP."""
 
 import asyncio
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from google.protobuf import json_format
@@ -11,21 +12,28 @@ from starlette.requests import ClientDisconnect
 from ingest import otlp_json, protobuf, replies
 from ingest.compression import too_large
 from ingest.decoded import Rejection
-from ingest.errors import RefusedError, UnfinishedError, WrongMethodError, WrongSignalError, WrongTypeError
-from ingest.receiver import Decoder, Receiver
+from ingest.errors import (
+    RefusedError,
+    UnfinishedError,
+    WrongMethodError,
+    WrongPathError,
+    WrongSignalError,
+    WrongTypeError,
+)
+from ingest.receiver import UPLOAD_SECONDS, Decoder, Receiver
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
-UPLOAD_SECONDS = 60
+_MISTAKEN_PATHS = ("/", "/v1/traces/", "/v1/traces/v1/traces")  # some exporters add the path and some do not
 _DECODERS: dict[str, Decoder] = {PROTOBUF: protobuf.decode, JSON: otlp_json.decode}
 _METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 _GRPC_CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED}
 
 
 def otlp_router(receiver: Receiver) -> APIRouter:
-    async def export(request: Request) -> Response:
+    async def export(signal: str | None, request: Request) -> Response:
         content_type = request.headers.get("content-type")
         try:
-            return _reply(content_type, replies.success(await _receive(receiver, request)))
+            return _reply(content_type, replies.success(await _receive(receiver, signal, request)))
         except RefusedError as error:
             receiver.note_refusal(error)
             response = _reply(content_type, replies.failure(error), error.http_status)
@@ -37,7 +45,9 @@ def otlp_router(receiver: Receiver) -> APIRouter:
 
     router = APIRouter()
     for signal in ("traces", "logs", "metrics"):
-        router.add_route(f"/v1/{signal}", export, _METHODS, include_in_schema=False)
+        router.add_route(f"/v1/{signal}", partial(export, signal), _METHODS, include_in_schema=False)
+    for path in _MISTAKEN_PATHS:
+        router.add_route(path, partial(export, None), ["POST"], include_in_schema=False)
     return router
 
 
@@ -47,9 +57,11 @@ def refusal_response(content_type: str | None, http_status: int, message: str) -
     return _reply(content_type, status_pb2.Status(code=code, message=message), http_status)
 
 
-async def _receive(receiver: Receiver, request: Request) -> list[Rejection]:
+async def _receive(receiver: Receiver, signal: str | None, request: Request) -> list[Rejection]:
     headers = request.headers
-    if (signal := request.scope["path"].rpartition("/")[2]) != "traces":
+    if signal is None:
+        raise WrongPathError(f"traces were sent to {request.url.path}: the exporter's URL must end in one /v1/traces")
+    if signal != "traces":
         raise WrongSignalError(signal)
     if request.method != "POST":
         raise WrongMethodError("send traces with POST")
@@ -62,8 +74,8 @@ async def _receive(receiver: Receiver, request: Request) -> list[Rejection]:
             async with asyncio.timeout(UPLOAD_SECONDS):
                 async for chunk in request.stream():
                     receiver.feed(admitted, chunk)
-    except (TimeoutError, ClientDisconnect):
-        raise UnfinishedError(f"the body did not arrive whole within {UPLOAD_SECONDS} seconds") from None
+    except ClientDisconnect:
+        raise UnfinishedError("the sender hung up before the end of the request") from None
     return await asyncio.wrap_future(admitted.answer)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from ingest.compression import decompress, too_large
 from ingest.decoded import Decoded, Rejection
-from ingest.errors import BusyError, MalformedError, RefusedError, StoreFailedError
+from ingest.errors import BusyError, MalformedError, RefusedError, StoreFailedError, UnfinishedError
 from ingest.scrub import scrub
 from ingest.settings import MIB, IngestSettings
 
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 Decoder = Callable[[Sequence[bytes]], Decoded]
 
+UPLOAD_SECONDS = 60
 _BATCH_BYTES = 8 * MIB
 _GATHER_SECONDS = 0.01
 _REQUEST_OVERHEAD_BYTES = 4096  # so that the number of tiny requests is bounded too
@@ -109,8 +110,10 @@ class Receiver:
                 request.answer.set_running_or_notify_cancel()  # a sender that hangs up cancels nothing
                 self._queue.append(request)
                 self._changed.notify()
-        except BaseException:
+        except BaseException as error:
             self._release(request)
+            if isinstance(error, TimeoutError):
+                raise UnfinishedError(f"the request did not arrive whole within {UPLOAD_SECONDS} seconds") from None
             raise
 
     def feed(self, request: Request, chunk: bytes) -> None:
@@ -145,9 +148,15 @@ class Receiver:
     def _work(self) -> None:
         senders = 0
         while self._wait_for(senders):
-            batch = self._take_batch()
-            self._commit(batch)
-            senders = sum(map(len, batch.values())) + len(self._queue)
+            taken: list[Request] = []
+            try:
+                self._commit(self._take_batch(taken))
+            except Exception:  # out of memory, say: nobody may be left waiting
+                log.exception("A batch of requests failed")
+                for request in taken:
+                    if not request.answer.done():
+                        self._refuse(request, StoreFailedError("the request could not be handled: send it again"))
+            senders = len(taken) + len(self._queue)
 
     def _wait_for(self, senders: int) -> bool:
         """Senders that were just answered are usually about to send again, and one commit for all costs far less."""
@@ -159,11 +168,11 @@ class Receiver:
             self._changed.wait_for(lambda: self._queue or self._closing)
             return bool(self._queue)
 
-    def _take_batch(self) -> dict[Decoder, list[Request]]:
+    def _take_batch(self, taken: list[Request]) -> dict[Decoder, list[Request]]:
         batch: dict[Decoder, list[Request]] = {}
         size = 0
         for _ in range(len(self._queue)):
-            request = self._queue.popleft()
+            taken.append(request := self._queue.popleft())
             try:
                 request.body = decompress(b"".join(request.chunks), request.encoding, self.settings.max_request_bytes)
             except RefusedError as error:

@@ -14,6 +14,9 @@ from tests.servers import wait_for
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 BODY = as_protobuf(numbered(1, 2))
+UNFINISHED_REQUEST = (
+    f"POST /v1/traces HTTP/1.1\r\nContent-Type: {JSON}\r\nContent-Length: 99\r\nHost: x\r\n\r\n{{".encode()
+)
 COMPRESSORS = {"gzip": gzip.compress, "deflate": zlib.compress, "zstd": zstd.compress}
 
 
@@ -79,6 +82,7 @@ def test_mistakes_get_a_clear_final_answer(endpoint):
         (endpoint.post(BODY, "text/plain"), 415, PROTOBUF),
         (endpoint.post(BODY, encoding="br"), 400, "use gzip, deflate, zstd"),
         (endpoint.client.get("/v1/traces"), 405, "POST"),
+        (endpoint.post(BODY, path="/"), 404, "must end in one /v1/traces"),
         (endpoint.post(BODY, path="/v1/logs"), 404, "OTEL_LOGS_EXPORTER=none"),
         (endpoint.post(b"{}", JSON, path="/v1/metrics"), 404, "OTEL_METRICS_EXPORTER=none"),
     ]
@@ -112,8 +116,15 @@ def test_a_failing_store_is_503_and_recovers(endpoint):
 
 def test_a_sender_that_hangs_up_gives_its_room_back(endpoint):
     with socket.create_connection(("127.0.0.1", endpoint.client.base_url.port)) as sender:
-        head = f"POST /v1/traces HTTP/1.1\r\nHost: x\r\nContent-Type: {PROTOBUF}\r\nContent-Length: 999\r\n\r\n"
-        sender.sendall(head.encode() + BODY)
+        sender.sendall(UNFINISHED_REQUEST)
         wait_for(lambda: endpoint.receiver.stats().queued_bytes)
     wait_for(lambda: endpoint.receiver.stats().requests == {"unfinished": 1})
     assert (endpoint.receiver.stats().queued_bytes, endpoint.frames, endpoint.busy_answers) == (0, [], [])
+
+
+def test_a_stalled_upload_is_given_up(endpoint, monkeypatch):
+    monkeypatch.setattr("ingest.http.UPLOAD_SECONDS", 0)
+    with socket.create_connection(("127.0.0.1", endpoint.client.base_url.port)) as sender:
+        sender.sendall(UNFINISHED_REQUEST)
+        assert sender.recv(100).startswith(b"HTTP/1.1 503")
+    assert endpoint.receiver.stats().queued_bytes == 0

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 
 from ingest import otlp_json, protobuf
@@ -57,3 +59,10 @@ def test_a_request_that_crashes_its_decoder_fails_alone(endpoint):
     assert isinstance(poison.exception(), MalformedError)
     assert good.result() == []
     assert endpoint.receiver.stats().healthy
+
+
+def test_running_out_of_memory_leaves_nobody_waiting(endpoint, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("ingest.receiver.decompress", Mock(side_effect=MemoryError))
+        assert isinstance(submit(endpoint, as_protobuf(numbered(1))).exception(), BusyError)
+    assert submit(endpoint, as_protobuf(numbered(1))).result() == []
