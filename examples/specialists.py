@@ -10,6 +10,7 @@ import multiprocessing
 from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.synchronize import Barrier
 
 import fanwatch_sdk as fw
 from opentelemetry import trace
@@ -86,11 +87,17 @@ def triage(pool: Executor, options: argparse.Namespace) -> None:
     print(f"Reported {run.outcome}, for ${run.spend.usd:.2f}.")
 
 
+def start_child(options: argparse.Namespace, all_ready: Barrier) -> None:
+    start_tracing("incident-specialist", options)
+    all_ready.wait()
+
+
 def main() -> None:
     options = command_line(__doc__).parse_args()
     start_tracing("incident-lead", options)
     processes = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(5, processes, start_tracing, ("incident-specialist", options)) as pool:
+    with ProcessPoolExecutor(5, processes, start_child, (options, processes.Barrier(5))) as pool:
+        list(pool.map(int, range(5)))  # have all five up before the run, as a workflow engine's would be
         triage(pool, options)
 
 

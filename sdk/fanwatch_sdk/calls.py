@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self, cast
 
-from opentelemetry import context
+from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
@@ -47,7 +47,7 @@ class ModelCall:
 
     def __enter__(self) -> Self:
         around = self._scope.inner_context()
-        self._turn = Turn(self._scope, turn_in(around), self._reserve)
+        self._turn = Turn(self._scope, enclosing_turn(self._scope, around), self._reserve)
         self._turn.admit()
         tags = {"operation.name": "chat", "request.model": self._model, "provider.name": self._provider}
         self._active = _start(
@@ -81,7 +81,7 @@ class ToolCall:
 
     def __enter__(self) -> None:
         around = self._scope.inner_context()
-        at_ns = admit_tool(self._scope, self._name, {"usd": self._usd} if self._usd else {})
+        at_ns = admit_tool(self._scope, self._name, {"usd": self._usd} if self._usd else {}, around)
         tags = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": self._name, "fanout.cost.usd": self._usd}
         name = f"execute_tool {self._name}"
         self._active = _start(self._scope, name, SpanKind.INTERNAL, tags_of("", tags), around, at_ns)
@@ -90,13 +90,16 @@ class ToolCall:
         self._active.end({}, error)
 
 
-def admit_tool(scope: Scope, name: str, price: Amounts) -> int:
+def admit_tool(scope: Scope, name: str, price: Amounts, under: Context | None) -> int:
+    """Raise unless the tool may run. Directly inside a span of the same tool, it is that call again."""
     scope.check_tool(name)
-    return scope.draw({"tool_calls": 1, **price}, {}, needs=price.keys())
+    is_repeat = getattr(trace.get_current_span(under), "attributes", {}).get("gen_ai.tool.name") == name
+    return scope.draw({"tool_calls": 0 if is_repeat else 1, **price}, {}, needs=price.keys())
 
 
-def turn_in(where: Context | None) -> Turn | None:
-    return cast("Turn | None", context.get_value(TURN, where))
+def enclosing_turn(scope: Scope, under: Context | None) -> Turn | None:
+    span_id = trace.get_current_span(under).get_span_context().span_id
+    return scope.framework_turns.get(span_id) or cast("Turn | None", context.get_value(TURN, under))
 
 
 def _start(scope: Scope, name: str, kind: SpanKind, tags: Tags, around: Context, at_ns: int) -> ActiveSpan:

@@ -16,6 +16,7 @@ from fanwatch_sdk.cap import Amounts, Cap, Counter, Dollars, Spend
 from fanwatch_sdk.errors import FanoutError, Stopped
 from fanwatch_sdk.limits import Limits, Slots
 from fanwatch_sdk.spans import SCOPE, ActiveSpan, Tags
+from fanwatch_sdk.turn import Turn
 
 OnError = Literal["fail", "continue", "collect"]
 
@@ -45,6 +46,7 @@ class Scope:
         self.counter = shared.counter
         self.own_spend = Spend()
         self.last_failure: str | None = None  # of the latest model call, if it failed
+        self.framework_turns: dict[int, Turn] = {}  # by the id of each open framework span in a model call
         self._parent = parent
         self._active: ActiveSpan | None = None
         self._stop_reason: str | None = None

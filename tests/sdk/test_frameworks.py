@@ -13,7 +13,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.usage import RequestUsage
 
-from tests.sdk.recording import PASS_ALL, Recording, answer, contract, contracts, rules
+from tests.sdk.recording import PASS_ALL, Recording, answer, contract, contracts, pay, rules
 
 CHAT = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "gen_ai.request.model": "gpt-4.1"}
 
@@ -105,6 +105,25 @@ def test_stacked_instrumentations_count_once_with_the_outer_cache_count(recordin
     with recording.run(cap=fw.Cap(turns=1)) as run, outer, framework_call(recording, **inner):
         pass
     assert (run.spend.tokens, run.spend.cache_read_tokens, run.spend.turns) == (1_100, 800, 1)
+    same_account(run, recording.audit())
+
+
+def test_a_reported_call_inside_a_frameworks_counts_once(recording):
+    with recording.run(cap=fw.Cap(turns=1)) as run, framework_call(recording, input_tokens=100, output_tokens=0):
+        pay(run, tokens=100, usd=None)
+    assert (run.spend.tokens, run.spend.turns) == (100, 1)
+    same_account(run, recording.audit())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_tool_call_that_both_sides_record_counts_once(recording, order):
+    tags = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "grep"}
+    with recording.run(cap=fw.Cap(tool_calls=1)) as run:
+        theirs = recording.provider.get_tracer("framework").start_as_current_span("tool", attributes=tags)
+        outer, inner = [theirs, run.tool_call("grep")][::order]
+        with outer, inner:
+            pass
+    assert run.spend.tool_calls == 1
     same_account(run, recording.audit())
 
 

@@ -17,7 +17,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 
-from fanwatch_sdk.calls import admit_tool, turn_in
+from fanwatch_sdk.calls import admit_tool, enclosing_turn
 from fanwatch_sdk.cap import dollars
 from fanwatch_sdk.scope import Scope, scope_in
 from fanwatch_sdk.spans import TRACER_NAME
@@ -59,12 +59,12 @@ class _Calls(SpanProcessor):
         operation = _operation(attributes)
         if operation is None:
             return
-        watched = self._watch(scope, under)
+        watched = _Watched(scope, enclosing_turn(scope, under))
         if operation in _MODEL_OPERATIONS:
             watched.turn = Turn(scope, watched.outer, {})
             watched.turn.admit()
         elif operation == "execute_tool" and "gen_ai.tool.name" in attributes:
-            admit_tool(scope, attributes["gen_ai.tool.name"], {})
+            admit_tool(scope, attributes["gen_ai.tool.name"], {}, under)
         else:
             return
         watched.is_admitted = True
@@ -74,15 +74,18 @@ class _Calls(SpanProcessor):
         admitted = vars(self._starting).pop("watched", None)
         scope = scope_in(parent_context)
         if scope and not (span.instrumentation_scope and span.instrumentation_scope.name == TRACER_NAME):
-            watched = admitted or self._watch(scope, parent_context)
+            watched = admitted or _Watched(scope, enclosing_turn(scope, parent_context))
             key = span.context.span_id
             watched.span = weakref.ref(span, lambda _: self._open.pop(key, None))  # a span may never be ended
             self._open[key] = watched
+            if turn := watched.turn or watched.outer:
+                scope.framework_turns[key] = turn
 
     def on_end(self, span: ReadableSpan) -> None:
         watched = self._open.pop(span.context.span_id, None)
         if watched is None:
             return
+        watched.scope.framework_turns.pop(span.context.span_id, None)
         attributes = span.attributes or {}
         operation = _operation(attributes)
         if watched.turn is None and operation in _MODEL_OPERATIONS:
@@ -94,10 +97,6 @@ class _Calls(SpanProcessor):
         elif operation == "execute_tool":
             price = _first_amount(attributes, _COST_ATTRIBUTES) or 0
             watched.scope.settle({"tool_calls": 0 if watched.is_admitted else 1, "usd": price}, {})
-
-    def _watch(self, scope: Scope, under: Context | None) -> _Watched:
-        parent = self._open.get(trace.get_current_span(under).get_span_context().span_id)
-        return _Watched(scope, (parent.turn or parent.outer) if parent else turn_in(under))
 
 
 class _Admission(Sampler):
