@@ -6,7 +6,7 @@ import time
 from typing import Any, TypedDict
 
 import msgspec
-from dash import ALL, ClientsideFunction, Dash, Input, Output, Patch, State, html, no_update, remount
+from dash import ALL, ClientsideFunction, Dash, Input, Output, Patch, State, html, no_update
 
 from dashboard import routes
 from dashboard.address import Address
@@ -48,10 +48,11 @@ def _update(context: Context, at: Address, shown: Shown | None) -> tuple[Any, An
         return no_update, no_update
     page = routes.render(context, at)
     regions = msgspec.to_builtins(list(page.regions), enc_hook=lambda component: component.to_plotly_json())
-    digests = [hashlib.blake2b(msgspec.json.encode(region), digest_size=8).hexdigest() for region in regions]
+    digests = [_digest(region) for region in regions]
     now_shown = Shown(address=str(at), place=routes.place(at), title=page.title, revision=revision, digests=digests)
     if not shown or shown["place"] != now_shown["place"] or len(shown["digests"]) != len(digests):
-        return remount(html.Div(regions, className="page")), now_shown
+        # Under a new id, Dash starts afresh instead of carrying one page's half-typed text into the next.
+        return html.Div(regions, className="page", id=_digest(now_shown["place"]), disable_n_clicks=True), now_shown
     if digests == shown["digests"]:
         return no_update, now_shown
     patch = Patch()
@@ -59,3 +60,7 @@ def _update(context: Context, at: Address, shown: Shown | None) -> tuple[Any, An
         if digests[position] != shown["digests"][position]:
             patch["props"]["children"][position] = region
     return patch, now_shown
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(msgspec.json.encode(value), digest_size=8).hexdigest()

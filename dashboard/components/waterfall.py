@@ -42,11 +42,10 @@ class Waterfall:
     def __len__(self) -> int:
         return len(self._order)
 
-    def first_of_interest(self) -> str | None:
+    def first_of_interest(self) -> str:
         """The first span that failed, else the first."""
-        failed = self._spans.filter(status=STATUS_ERROR)
-        first = next((failed if len(failed) else self._spans).iter_rows(), None)
-        return None if first is None else Outline(*first).reference
+        failed = (self._spans["status"] == STATUS_ERROR).arg_true()
+        return Outline(*self._spans.row(failed[0] if len(failed) else self._order[0][0])).reference
 
     def draw(self, selected: str | None) -> list[Component | None]:
         """Opens at the page that holds the selected span."""

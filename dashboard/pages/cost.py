@@ -123,7 +123,7 @@ def _gate_advice(total: Cost, at: Address) -> Component | None:
         " and ",
         html.Code("fanout.merged"),
         " on its span. ",
-        link("See how", at.to("/setup", sender="tags")),
+        link("See how", f"{at.to('/setup', sender='tags')}#switch-tracing-on"),
     ]
     return html.Div(html.P(advice), className="callout live icon-info")
 

@@ -21,7 +21,7 @@ def render(context: Context, view: RunView) -> Page:
     regions = [
         crumbs(("Runs", view.at.to("/runs")), (run.name, view.home), ("Spans", view.home.having(view="spans"))),
         heading(f"Spans of {run.name}", text.clip(run.summary)),
-        *explorer(context, view, context.store.spans.outline(run), f"In {text.count(len(run.trace_ids), 'trace')}"),
+        *explorer(context, view, context.store.spans.of_run(run), f"In {text.count(len(run.trace_ids), 'trace')}"),
     ]
     return Page(f"Spans of {text.clip(run.name, 80)}", regions)
 
@@ -33,7 +33,7 @@ def explorer(context: Context, view: RunView, spans: pl.DataFrame, about: str) -
         return [card("Waterfall", empty("No spans", "They have not arrived, or only the summary is kept.")), None]
     asked = view.at.get("span") or ""
     selected = asked if _REFERENCE.fullmatch(asked) else waterfall.first_of_interest()
-    found = context.store.spans.get([selected] if selected else []).to_dicts()
+    found = context.store.spans.get([selected]).to_dicts()
     return [
         card("Waterfall", *waterfall.draw(selected), about=about, width="half"),
         span_detail(found[0] if found else None, view.at),

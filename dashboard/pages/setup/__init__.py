@@ -15,11 +15,11 @@ from dashboard.pages.setup.senders import SENDERS
 def render(context: Context, at: Address) -> Page:
     regions = [
         heading("Setup"),
+        _endpoint(context, at),
+        upload.form(context),
         arrivals.services(context, at),
         arrivals.rejections(context, at),
         arrivals.unpriced_models(context, at),
-        _endpoint(context, at),
-        upload.form(context),
         _senders(at),
     ]
     return Page("Setup", regions)
@@ -71,12 +71,10 @@ def _endpoint(context: Context, at: Address, width: str = "wide") -> Component:
 def _senders(at: Address) -> Component:
     chosen = at.choice("sender", SENDERS, next(iter(SENDERS)))
     names = {key: sender.name for key, sender in SENDERS.items()}
-    return card(
-        "Switch tracing on",
-        html.Div(parameter_switch(at, "sender", names, chosen)),
-        muted(SENDERS[chosen].note),
-        _snippet(SENDERS[chosen].code),
-    )
+    sender = SENDERS[chosen]
+    steps = [muted(sender.note) if sender.note else None, *map(_snippet, filter(None, [sender.install, sender.code]))]
+    columns = [parameter_switch(at, "sender", names, chosen), html.Div(steps)]
+    return card("Switch tracing on", html.Div(columns, className="senders"))
 
 
 def _snippet(code: str) -> Component:

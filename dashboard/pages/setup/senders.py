@@ -6,8 +6,9 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Sender:
     name: str
-    note: str
+    install: str
     code: str
+    note: str = ""
 
 
 _PROVIDER = """\
@@ -34,7 +35,7 @@ def _openinference(name: str, *instrumentors: tuple[str, str]) -> Sender:
 SENDERS = {
     "tags": Sender(
         "Your own code",
-        f"{_INSTALL}. The tags work in any language and beside any framework. This run hides a refusal.",
+        _INSTALL,
         _PROVIDER
         + """\
 tracer = trace.get_tracer("my-agent")
@@ -44,10 +45,11 @@ with tracer.start_as_current_span("review", attributes={"fanout.role": "lead", "
             worker.set_attribute("fanout.contract.id", name)
             worker.set_attribute("fanout.gate.answer", "pass" if passed else "refuse")
             worker.set_attribute("fanout.merged", passed)""",
+        "The tags work in any language, and beside any framework. This run hides a refusal.",
     ),
     "sdk": Sender(
         "fanwatch-sdk",
-        'From a checkout: pip install "./sdk[otlp]". It sets the tags, and enforces contracts, gates and the cap.',
+        'pip install "./sdk[otlp]"  # in a checkout of fanwatch',
         """\
 import fanwatch_sdk as fw
 from fanwatch_sdk import otlp
@@ -63,13 +65,14 @@ def count_lines(worker):  # your agent goes here
 
 with fw.Run("count", fit=fit, cap=fw.Cap(usd=2)) as run:
     print(run.map(count_lines, contracts, gate=gate).merge(), run.disclose())""",
+        "It sets the tags for you, and enforces the contracts, the gate and the cap.",
     ),
     "pydantic-ai": Sender("Pydantic AI", _INSTALL, f"from pydantic_ai import Agent\n{_PROVIDER}Agent.instrument_all()"),
     "openai-agents": _openinference("OpenAI Agents", ("openai_agents", "OpenAIAgentsInstrumentor")),
     "langgraph": _openinference("LangGraph", ("langchain", "LangChainInstrumentor")),
     "crewai": _openinference("CrewAI", ("crewai", "CrewAIInstrumentor"), ("openai", "OpenAIInstrumentor")),
     "smolagents": _openinference("smolagents", ("smolagents", "SmolagentsInstrumentor")),
-    "google-adk": Sender("Google ADK", f"{_INSTALL}. It traces through the global provider.", _PROVIDER.rstrip()),
+    "google-adk": Sender("Google ADK", _INSTALL, _PROVIDER.rstrip(), "It traces through the global provider."),
     "agent-framework": Sender(
         "Agent Framework",
         f"{_INSTALL} opentelemetry-instrumentation-logging",
@@ -88,10 +91,11 @@ registerTelemetry(new OpenTelemetry());""",
     ),
     "claude-code": Sender(
         "Claude Code",
-        "The same for the Claude Agent SDK.",
+        "",
         """\
 export CLAUDE_CODE_ENABLE_TELEMETRY=1
 export CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1
 export OTEL_TRACES_EXPORTER=otlp""",
+        "The same goes for the Claude Agent SDK.",
     ),
 }
