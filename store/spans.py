@@ -47,6 +47,12 @@ class Spans:
         """Every span of the run's traces, once, in order of start."""
         return self._read(self._bounds(run.trace_ids))
 
+    def outline(self, run: Run) -> pl.DataFrame:
+        """The same spans with only their ids, name, times and status, which is quick however large they are."""
+        sql = f"SELECT trace_id, span_id, parent_id, name, start_ns, end_ns, status FROM spans WHERE {_OF_TRACES}"
+        copies = self._engine.query(sql, self._bounds(run.trace_ids)).sort("end_ns", "parent_id", "name", "status")
+        return copies.unique(["trace_id", "span_id"], keep="last").sort("start_ns", "trace_id", "span_id")
+
     def under(self, tops: Collection[str], *, stop_at: Collection[str] = (), limit: int | None = None) -> pl.DataFrame:
         """The spans `TRACE:SPAN` and their descendants, once each, in order of start. A top need not have arrived.
 

@@ -85,6 +85,8 @@ def test_the_spans_of_a_run_and_of_a_worker(store, send):
     send(built.spans, built.spans[:5], build().spans)
     run = store.runs.get(built.run_id)
     assert len(store.spans.of_run(run)) == len(built.spans)
+    outline = store.spans.outline(run)
+    assert outline.equals(store.spans.of_run(run).select(outline.columns))
     tops = run.workers[0].spans
     assert sorted(store.spans.under(tops)["name"].str.head(4)) == ["chat"] * 3 + ["exec"] * 2 + ["work"]
     assert store.spans.under(tops, limit=1)["name"].to_list() == store.spans.get(tops)["name"].to_list() == ["worker"]
