@@ -1,6 +1,8 @@
 import tempfile
 from pathlib import Path
 
+import typer
+
 from fanwatch.commands.options import GrpcPort, Host, Port
 
 _ADDRESS_SETTINGS = ("host", "port", "public_url", "allowed_hosts", "ingest_token", "viewer_token")
@@ -19,6 +21,7 @@ def demo(port: Port = None, grpc_port: GrpcPort = None, host: Host = None) -> No
         listen(own.model_copy(update={"grpc_port": grpc_port})) as ports,
         tempfile.TemporaryDirectory(prefix="fanwatch-demo-") as folder,
     ):
+        typer.echo("Making and auditing two weeks of sample runs...")
         from fanwatch.demo import DEMO_SETTINGS, sample_runs
         from fanwatch.server import run
         from fanwatch.settings import Settings

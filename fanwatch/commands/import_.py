@@ -31,4 +31,5 @@ def import_(
     for problem in tally.problems:
         typer.echo(plain(problem), err=True)
     if tally.problems:
-        raise UserError("Some input could not be read. The rest was imported; importing a span twice does no harm.")
+        rest = " The rest was imported, and importing it again does no harm." if tally.spans else ""
+        raise UserError(f"Some input could not be read.{rest}")

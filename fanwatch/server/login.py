@@ -3,7 +3,7 @@
 from html import escape
 from importlib.resources import files
 from string import Template
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from fastapi import APIRouter
 from starlette.requests import Request
@@ -20,7 +20,8 @@ class Login:
         self._credentials = credentials
         self._prefix = settings.path_prefix
         self._has_tls = (settings.public_url or "").startswith("https:")
-        self._cookie = f"fanwatch_session_{port}"  # browsers share cookies among the ports of a host
+        public_port = (urlsplit(settings.public_url).port or 0) if settings.public_url else port
+        self._cookie = f"fanwatch_session_{public_port}"  # browsers share cookies among the ports of a host
 
     def router(self) -> APIRouter:
         router = APIRouter(include_in_schema=False)

@@ -1,6 +1,7 @@
 """The dashboard, loaded beside the running server because Dash is slow to import."""
 
 import asyncio
+import gc
 
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -34,4 +35,6 @@ class Pages:
     def _create(self) -> ASGIApp:
         from dashboard.app import create_app
 
-        return create_app(self._context)
+        app = create_app(self._context)
+        gc.freeze()  # as at the server's start
+        return app

@@ -1,6 +1,7 @@
 """Starts the server, and stops it in the order that loses nothing."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -65,6 +66,7 @@ async def _serve(settings: Settings, ports: Ports, reread: Callable[[], Settings
         print(welcome(settings, address, demo=demo is not None), flush=True)
         stack.enter_context(published(settings.db, address))
         workspace.store.spans.note_outage()  # quiet counts from the moment that senders are heard
+        gc.freeze()  # spares every later collection a walk over the loaded libraries
         await http.serve([ports.http])
 
 

@@ -57,6 +57,7 @@ def routes(server):
         {"origin": "https://other.test"},
         {"origin": "http://127.0.0.1:1"},
         {"origin": "null"},
+        {"origin": "http://listed.test:3000"},
         {"sec-fetch-site": "cross-site", "sec-fetch-dest": "script"},
     ],
     ids=str,
