@@ -149,7 +149,7 @@ Row = TypeVar("Row")
 
 
 def read(engine: Engine, kind: type[Row], sql: str, params: Params | None = None) -> list[Row]:
-    return [msgspec.convert(row, kind) for row in engine.query(sql, params).iter_rows(named=True)]
+    return [msgspec.convert(row, kind, strict=False) for row in engine.query(sql, params).iter_rows(named=True)]
 
 
 def put(table: Table, rows: Collection[Struct]) -> Put:

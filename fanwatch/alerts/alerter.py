@@ -22,7 +22,7 @@ from store.outbox import Audited, Change
 
 log = logging.getLogger(__name__)
 
-_REST_SECONDS = 0.1
+_LONGEST_REST_SECONDS = 0.3
 _POLL_SECONDS = 2  # for reviews and silence, of which nothing wakes it
 _REVIEW_DELAY_NS = 30 * SECOND_NS  # a review is stamped before its commit, and maybe by another machine's clock
 _STOP_SECONDS = 5  # for messages in mid-delivery
@@ -69,7 +69,7 @@ class Alerter:
         self._couriers = {name: Courier(name, to, store) for name, to in destinations.items()}
         limits = {name: service.silence for name, service in settings.services.items() if service.silence}
         self._silence = Silence(store.outbox, limits, time.time_ns())
-        self._loop = Loop("alerter", self.step, _REST_SECONDS)
+        self._loop = Loop("alerter", self.step, _LONGEST_REST_SECONDS)
         self._watches: dict[str, _Watch] = {}
         self._cursor = self._saved_cursor = store.outbox.cursor()
         self._polled_ns = 0

@@ -10,12 +10,16 @@ from store.engine import StoreUnavailable
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2.0
+_REST_PER_SECOND = 8
 
 
 class Loop:
-    def __init__(self, name: str, step: Callable[[], float | None], rest: float = 0) -> None:
-        """`step` returns the seconds until it is next needed, if it is. `rest` lets work gather between steps."""
-        self._step, self._rest = step, rest
+    def __init__(self, name: str, step: Callable[[], float | None], longest_rest: float = 0) -> None:
+        """`step` returns the seconds until it is next needed, if it is.
+
+        After a step it rests for a few times as long, up to `longest_rest`: under load, work gathers and costs less.
+        """
+        self._step, self._longest_rest = step, longest_rest
         self._woken, self._stopped = threading.Event(), threading.Event()
         # A daemon, since a receiver that hangs must not keep the server from stopping.
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
@@ -44,6 +48,7 @@ class Loop:
         was_failing = False
         while not self.is_stopping:
             self._woken.clear()
+            began = time.monotonic()
             try:
                 seconds, was_failing = self._step(), False
             except Exception as error:
@@ -53,5 +58,6 @@ class Loop:
                 was_failing = True
                 self._stopped.wait(_RETRY_SECONDS)
                 continue
-            if not self._stopped.wait(self._rest):
-                self._woken.wait(None if seconds is None else max(seconds - self._rest, 0))
+            rest = min(_REST_PER_SECOND * (time.monotonic() - began), self._longest_rest)
+            if not self._stopped.wait(rest):
+                self._woken.wait(None if seconds is None else max(seconds - rest, 0))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dashboard.text import clip, words
 from fanwatch.alerts.message import Message
@@ -23,6 +24,11 @@ _HEADLINES: dict[str, str] = {
 _LOOK_ALIKES = str.maketrans("@<>[]*`~|", "\uff20\u2039\u203a\uff3b\uff3d\u2217\u02cb\u223c\u2223")
 
 
+class Paragraph(NamedTuple):
+    text: str
+    url: str | None = None
+
+
 def headline(message: Message) -> str:
     names = dict.fromkeys(filter(None, [message.service, message.environment, message.task]))
     where = _inert(" / ".join(names), 120)
@@ -33,19 +39,22 @@ def sentence(message: Message, length: int = 600) -> str:
     return _inert(message.summary, length)
 
 
-def compose(messages: Sequence[Message]) -> tuple[str, str]:
+def compose(messages: Sequence[Message]) -> tuple[str, list[Paragraph]]:
     """A title and a body, short enough for any chat."""
     if len(messages) == 1:
-        return headline(messages[0]), f"{sentence(messages[0])}\n{messages[0].url}"
+        return headline(messages[0]), [Paragraph(sentence(messages[0]), messages[0].url)]
     ordered = sorted(messages, key=lambda message: (message.status is Status.RESOLVED, rank(message.severity)))
     firing = Counter(_news(message) for message in ordered if message.status is Status.FIRING)
-    resolved = len(messages) - firing.total()
-    totals = [count(firing.total(), "alert")] * bool(firing) + [f"{resolved:,} resolved"] * bool(resolved)
-    lines = [", ".join(f"{news}: {number:,}" for news, number in firing.items())] * bool(firing)
-    lines += [f"{headline(message)}. {sentence(message, 160)}\n{message.url}" for message in ordered[:_LISTED]]
+    totals, body = [], []
+    if firing:
+        totals.append(count(firing.total(), "alert"))
+        body.append(Paragraph(", ".join(f"{news}: {number:,}" for news, number in firing.items())))
+    if resolved := len(messages) - firing.total():
+        totals.append(f"{resolved:,} resolved")
+    body += [Paragraph(f"{headline(message)}. {sentence(message, 160)}", message.url) for message in ordered[:_LISTED]]
     if len(messages) > _LISTED:
-        lines.append(f"And {len(messages) - _LISTED:,} more: {messages[0].alerts_url}")
-    return ", ".join(totals), "\n\n".join(lines)
+        body.append(Paragraph(f"And {len(messages) - _LISTED:,} more.", messages[0].alerts_url))
+    return ", ".join(totals), body
 
 
 def _news(message: Message) -> str:

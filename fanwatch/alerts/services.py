@@ -4,11 +4,12 @@ import logging
 from collections.abc import Sequence
 
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
+from apprise.conversion import text_to_markdown
 from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
 
 from fanout.report import Severity
 from fanwatch.alerts.message import Message
-from fanwatch.alerts.prose import compose, headline, sentence
+from fanwatch.alerts.prose import Paragraph, compose, headline, sentence
 from fanwatch.alerts.rules import rank
 from fanwatch.alerts.transport import Destination, Undelivered
 from store.alerts import Status
@@ -38,15 +39,24 @@ class Channel:
 
     def __init__(self, plugin: NotifyBase) -> None:
         self._plugin = plugin
+        # Teams takes only Markdown, and a link that apprise escaped as text would not open.
+        is_markdown = plugin.resolve_format(NotifyFormat.TEXT) is NotifyFormat.MARKDOWN
+        self._format = NotifyFormat.MARKDOWN if is_markdown else NotifyFormat.TEXT
 
     def send(self, messages: Sequence[Message]) -> None:
-        title, body = compose(messages)
+        title, paragraphs = compose(messages)
         firing = [message.severity for message in messages if message.status is Status.FIRING]
         if not firing:
             kind = NotifyType.SUCCESS
         else:
             kind = NotifyType.WARNING if min(firing, key=rank) is Severity.WARNING else NotifyType.FAILURE
-        _notify(self._plugin, title, body, kind)
+        _notify(self._plugin, title, "\n\n".join(map(self._render, paragraphs)), kind, self._format)
+
+    def _render(self, paragraph: Paragraph) -> str:
+        text, url = paragraph
+        if self._format is NotifyFormat.MARKDOWN:
+            return f"{text_to_markdown(text)} [Open]({url})" if url else text_to_markdown(text)
+        return f"{text}\n{url}" if url else text
 
 
 class PagerDuty:
@@ -67,13 +77,13 @@ class PagerDuty:
             plugin.action = PagerDutyAction.TRIGGER if message.status is Status.FIRING else PagerDutyAction.RESOLVE
             plugin.dedup, plugin.click, plugin.class_id = message.id, message.url, message.rules[0]
             plugin.severity = self._fixed_severity or message.severity.value
-            _notify(plugin, "", f"{headline(message)}. {sentence(message)}", NotifyType.FAILURE)
+            _notify(plugin, "", f"{headline(message)}. {sentence(message)}", NotifyType.FAILURE, NotifyFormat.TEXT)
 
 
-def _notify(plugin: NotifyBase, title: str, body: str, kind: NotifyType) -> None:
+def _notify(plugin: NotifyBase, title: str, body: str, kind: NotifyType, body_format: NotifyFormat) -> None:
     notifier = Apprise(asset=_ASSET)
     notifier.add(plugin)
-    with notifier.notify(body, title, kind, body_format=NotifyFormat.TEXT, log_level=logging.DEBUG) as result:
+    with notifier.notify(body, title, kind, body_format=body_format, log_level=logging.DEBUG) as result:
         if not result:
             # Other debug lines repeat the message, where span text could pass for a cause.
             lines = (log.message for log in result.logs() if log.level != "DEBUG" or "Exception:" in log.message[:30])

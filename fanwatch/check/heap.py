@@ -8,8 +8,8 @@ import polars as pl
 
 from fanout.frame import SPAN_SCHEMA
 
-BATCH_SPANS = 50_000
-PAGE_BYTES = 32 * 2**20
+BATCH_SPANS = 20_000
+PAGE_BYTES = 16 * 2**20
 
 
 class SpanHeap:

@@ -1,5 +1,6 @@
 """`fanwatch check`."""
 
+import gc
 import sys
 from decimal import Decimal, InvalidOperation
 from itertools import chain
@@ -47,6 +48,7 @@ def check(
     config: Config = None,
 ) -> None:
     """Audit trace files with no server. Exit 0 if fine, 1 on a hidden gap, 2 on unusable input."""
+    gc.set_threshold(200_000)  # at the default, collecting takes a fifth of the time
     from fanwatch.check.files import Files
     from fanwatch.check.gate import FailOn, Result
     from fanwatch.check.junit import to_junit

@@ -60,9 +60,10 @@ def test_span_text_mentions_nobody_and_marks_nothing_up(watch, service, url):
     run.worker(slice_id=HOSTILE, gate="refuse", merged=False)
     watcher.send(run.finish(), HOSTILE)
     (payload,) = service.alerts
-    text = json.dumps(payload, ensure_ascii=False).replace("\\", "")
+    text = json.dumps(payload, ensure_ascii=False)
     assert "Hidden gap" in text and "everyone" in text
     assert f"https://fanwatch.example/runs/{run.run_id}" in text
+    text = text.replace("\\", "")
     assert not re.search(r"<!|&lt;|@everyone|<@|<at>|\[win\]|://evil|\*b\*|`c`|allow_mentions|\"mention\"", text)
 
 
