@@ -80,6 +80,8 @@ class Settings(Section):
     def _expand_home(cls, db: str) -> str:
         if not db.strip():
             raise ValueError("name a file")
+        if "://" in db:
+            raise ValueError("name a file, not a URL")
         return str(Path(db).expanduser()) if db.startswith("~/") else db
 
     @field_validator("public_url")

@@ -1,7 +1,7 @@
 """Runs, their reviews, and the store's counts."""
 
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -56,7 +56,7 @@ class NewReview(BaseModel):
 
     status: ReviewStatus
     note: str = Field("", max_length=LONGEST_NOTE)
-    minutes: Decimal = Field(Decimal(0), ge=0, le=MOST_MINUTES, description="They enter the cost at the hourly rate.")
+    minutes: float = Field(0, ge=0, le=MOST_MINUTES, description="They enter the cost at the hourly rate.")
 
 
 class ReviewModel(Model):
@@ -84,7 +84,7 @@ def list_runs(
     limit: Annotated[int, Query(ge=1, le=MOST_RUNS)] = 100,
     cursor: Annotated[str, Query(description="The `next_cursor` of the page before.")] = "",
     verdict: Annotated[tuple[str, ...], Query(description=f"Any of: {', '.join(Verdict)}.")] = (),
-    rule: Annotated[str, Query(description="Runs with a finding of this rule.")] = "",
+    rule: Annotated[Rule | Literal[""], Query(description="Runs with a finding of this rule.")] = "",
     service: str = "",
     environment: str = "",
     task: str = "",
@@ -93,8 +93,8 @@ def list_runs(
 ) -> RunList:
     """Newest first. An empty parameter sets no condition."""
     only = RunFilter(
-        verdicts=[_one_of(Verdict, "verdict", name) for given in verdict for name in given.split(",") if name],
-        rule=_one_of(Rule, "rule", rule) if rule else None,
+        verdicts=[_verdict(name) for given in verdict for name in given.split(",") if name],
+        rule=rule or None,
         service=service or None,
         environment=environment or None,
         task=task or None,
@@ -133,12 +133,13 @@ def get_review(run_id: RunId, store: StoreDep) -> ReviewModel:
     return ReviewModel.model_validate(review)
 
 
-@router.put("/reviews/{run_id:path}", responses=_OR_NOT_FOUND)
+@router.put("/reviews/{run_id:path}", responses=_OR_NOT_FOUND | {400: {"model": Problem}})
 def save_review(run_id: RunId, review: NewReview, store: StoreDep) -> ReviewModel:
     """Takes the place of the run's earlier review. A false alarm resolves the run's alert."""
     if store.runs.resolve(run_id) is None:
         raise _no_such("run")
-    return ReviewModel.model_validate(store.reviews.save(run_id, review.status, review.note, review.minutes))
+    saved = store.reviews.save(run_id, review.status, review.note, Decimal(str(review.minutes)))
+    return ReviewModel.model_validate(saved)
 
 
 @router.delete("/reviews/{run_id:path}", status_code=204)
@@ -146,11 +147,11 @@ def delete_review(run_id: RunId, store: StoreDep) -> None:
     store.reviews.remove(run_id)
 
 
-def _one_of(choices: type[Verdict] | type[Rule], parameter: str, name: str) -> str:
+def _verdict(name: str) -> Verdict:
     try:
-        return choices(name)
+        return Verdict(name)
     except ValueError:
-        raise bad_parameter(parameter, f"Choose from {', '.join(choices)}.") from None
+        raise bad_parameter("verdict", f"Choose from {', '.join(Verdict)}.") from None
 
 
 def _no_such(thing: str) -> HTTPException:

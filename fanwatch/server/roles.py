@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fastapi import FastAPI, Response
+from starlette.routing import Route
 
 from dashboard.context import Context
 from fanwatch import metrics
@@ -95,4 +96,5 @@ def start_web(parts: Parts, ingest: Ingest, *, demo: bool) -> None:
         demo=demo,
     )
     parts.app.router.default = pages = Pages(context)
+    parts.app.router.routes.append(Route("/", pages, methods=["GET"]))  # the receiver answers a POST there
     parts.stack.callback(asyncio.get_running_loop().call_later(_PAGES_LOAD_AFTER_SECONDS, pages.load).cancel)

@@ -78,7 +78,7 @@ def test_filters(api):
 def test_a_bad_parameter_is_named(api, query):
     reply = api.http.get(f"/api/v1/runs?{query}")
     assert reply.status_code == 422
-    assert reply.json()["detail"][0]["loc"] == ["query", query.partition("=")[0]]
+    assert reply.json()["detail"][0]["loc"][:2] == ["query", query.partition("=")[0]]
 
 
 @pytest.mark.parametrize("run_id", ["a/b", "/a//b/", "50%2F ?#&+", "ü😀", "two\nlines", "<b>'\"\\", "x/../y"])
