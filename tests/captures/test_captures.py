@@ -12,6 +12,8 @@ from fanout.report import Outcome, Severity, State, Verdict
 from fanwatch.judge import Judge
 from fanwatch.settings import Settings
 from ingest.files import read_all
+from ingest.scrub import scrub
+from ingest.settings import IngestSettings
 
 HERE = Path(__file__).parent
 TRUTHS = {
@@ -57,6 +59,10 @@ def is_innocent(truth):
     return expected(truth).get("missing_slices") == 0
 
 
+def innocent_captures(framework):
+    return [spans_of(name) for name in captures_of(framework) if is_innocent(TRUTHS[name])]
+
+
 def observed(runs):
     fan_outs = [run for run in runs if run.verdict is not Verdict.SINGLE]
     return {
@@ -94,9 +100,14 @@ def test_order_and_repetition_change_nothing(judge, framework):
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_an_innocent_run_is_not_accused_while_it_is_still_at_work(judge, framework):
-    innocent = [name for name in captures_of(framework) if is_innocent(TRUTHS[name])]
-    captures = [spans_of(name).sort("end_ns") for name in innocent]
+    captures = [spans.sort("end_ns") for spans in innocent_captures(framework)]
     chance = random.Random(framework)
     for _ in range(5):
         so_far = pl.concat(spans.head(chance.randrange(1, spans.height)) for spans in captures)
         assert not accusations(judge.audit(so_far, stalled=set()).runs)
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_an_innocent_run_is_not_accused_without_its_content(judge, framework):
+    spans = scrub(pl.concat(innocent_captures(framework)), IngestSettings(keep_content=False))
+    assert not accusations(judge.audit(spans, None).runs)
