@@ -16,14 +16,18 @@
   }
 
   addEventListener("pagehide", rememberScroll);
-  addEventListener("popstate", (event) => (scrollToRestore = event.state?.scroll ?? null));
+  addEventListener("popstate", (event) => {
+    scrollToRestore = event.state?.scroll ?? null;
+    const onlyTheHashChanged = root.dataset.shown?.split("#")[0] === location.href.split("#")[0];
+    if (onlyTheHashChanged) settle(false, false);
+  });
 
   addEventListener("click", (event) => {
     if (event.target.closest(".theme-switch")) return switchTheme();
     const link = event.target.closest("a[href]:not([download])");
     if (!link || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     const withinPage = link.hash && link.pathname === location.pathname && link.search === location.search;
-    if (withinPage) return;
+    if (withinPage) return rememberScroll();
     event.preventDefault();
     if (link.href !== location.href && !link.ariaDisabled) go(link.href);
   });
@@ -68,10 +72,11 @@
   function settle(isNewPlace, isFirst) {
     if (isNewPlace && !isFirst) document.getElementById("content").focus({ preventScroll: true });
     const target = document.getElementById(location.hash.slice(1));
+    const pagedCard = document.querySelector(".card:has(.pager :focus)");
     if (scrollToRestore !== null) scrollTo(0, scrollToRestore);
     else if (target) target.scrollIntoView({ block: isNewPlace ? "start" : "nearest" });
     else if (isNewPlace) scrollTo(0, 0);
-    else document.activeElement.closest(".card:has(.pager :focus)")?.scrollIntoView({ block: "nearest" });
+    else if (pagedCard?.getBoundingClientRect().top < 0) pagedCard.scrollIntoView();
     scrollToRestore = null;
     root.dataset.shown = location.href;
   }

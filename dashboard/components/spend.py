@@ -1,6 +1,4 @@
-"""Caps and spend, as several pages show them."""
-
-from decimal import Decimal
+"""A cap and its use."""
 
 from dash import html
 from dash.development.base_component import Component
@@ -29,10 +27,3 @@ def cap_gauge(cap: Cap, title: Component | str, unpriced: int) -> Component:
     bar = charts.bar([(f"{who}-fill", amount) for who, amount in parts.items()], max(cap.used, cap.limit), cap.limit)
     split = ", ".join(f"{who} {text.cap_amount(cap.kind, amount)}" for who, amount in parts.items())
     return html.Div([html.Div([title, reading], className="line"), bar], className="gauge", title=split)
-
-
-def large_dollars(amount: Decimal | None, unpriced: int) -> str | list[Component | str]:
-    """For a headline figure: "at least" is set small."""
-    written = text.dollars(amount, unpriced)
-    qualifier, _, number = written.rpartition(" ")
-    return [html.Small(f"{qualifier} "), number] if qualifier else written

@@ -1,8 +1,5 @@
 """What outcomes cost, where spend was wasted, and whether fanning out pays."""
 
-from dataclasses import dataclass
-from decimal import Decimal
-
 from dash import html
 from dash.development.base_component import Component
 
@@ -12,11 +9,11 @@ from dashboard.components import charts
 from dashboard.components.basics import card, empty, figure, figures, heading, link, muted
 from dashboard.components.controls import parameter_switch, toolbar
 from dashboard.components.filters import scope_selects
-from dashboard.components.spend import large_dollars
 from dashboard.components.tables import Cell, Column, Row, paged, table, two_lines
 from dashboard.context import Context
 from dashboard.page import Node, Page
 from dashboard.pages import setup
+from dashboard.units import UNITS, Unit, unpriced_waste
 from fanout.cost import Cost
 from fanout.report import LOST_STATES, Verdict
 from store.cost_sums import Grouping
@@ -26,38 +23,18 @@ from store.scope import Scope
 GROUPS_A_PAGE = 20
 MOST_GROUPS = 1000
 _GROUPINGS: dict[str, Grouping] = {"task": "task", "service": "service", "model": "model", "day": "day"}
-_UNITS = {"usd": "Dollars", "tokens": "Tokens"}
 _RANKINGS = {"waste": "Waste", "refusals": "Refusal rate"}
-
-
-@dataclass(frozen=True)
-class Unit:
-    """Dollars or tokens. The cost records name each measure in both."""
-
-    name: str
-
-    def of(self, record: object, measure: str) -> Decimal | float | None:
-        """`measure` has `{}` where the unit goes, as in `waste_{}`."""
-        amount: Decimal | float | None = getattr(record, measure.format(self.name))
-        return amount
-
-    def write(self, record: object, measure: str, unpriced: int = 0) -> str:
-        amount = self.of(record, measure)
-        return text.dollars(amount, unpriced) if isinstance(amount, Decimal) else text.compact(amount)
-
-    def headline(self, record: object, measure: str, unpriced: int) -> str | list[Component | str]:
-        amount = self.of(record, measure)
-        return large_dollars(amount, unpriced) if isinstance(amount, Decimal) else text.compact(amount)
 
 
 def render(context: Context, at: Address) -> Page:
     if first_steps := setup.first_steps(context, at, "Cost"):
         return first_steps
     at = period.with_period(at, "30d")
-    scope, unit = period.scope_of(at), Unit(at.choice("unit", _UNITS, "usd"))
+    scope = period.scope_of(at)
     by = _GROUPINGS[at.choice("by", _GROUPINGS, "task")]
     audit = context.store.costs.audit(scope, by, context.hourly_rate, MOST_GROUPS)
-    units = parameter_switch(at, "unit", _UNITS, unit.name)
+    unit = Unit.chosen(at, audit.total)
+    units = parameter_switch(at, "unit", UNITS, unit.name)
     top = heading("Cost", aside=toolbar(*scope_selects(context, at), period.period_switch(at), units))
     if not audit.total.runs:
         nothing = empty("No runs in this period", "The store holds others.", period.all_time_button(at))
@@ -75,17 +52,12 @@ def render(context: Context, at: Address) -> Page:
     return Page("Cost", regions)
 
 
-def _unpriced_waste(cost: Cost, cause: str = "waste") -> int:
-    return cost.fanout_unpriced_calls if getattr(cost, f"{cause}_tokens") else 0
-
-
 def _figures(total: Cost, unit: Unit, runs: Address) -> Component:
     def per(label: str, outcome: str, note: str, to: Address) -> Component:
         return figure(label, unit.headline(total, "{}_per_" + outcome, total.fanout_unpriced_calls), note, to)
 
     verified = runs.having(verdict=Verdict.VERIFIED)
     reviews = f", and {total.review_minutes:,.0f} min of review" if total.review_minutes else ""
-    waste_share = text.ratio(unit.of(total, "waste_{}") or 0, unit.of(total, "{}") or 0)
     return figures(
         [
             per("Per verified outcome", "verified_outcome", text.count(total.verified_runs, "verified run"), verified),
@@ -106,8 +78,8 @@ def _figures(total: Cost, unit: Unit, runs: Address) -> Component:
             ),
             figure(
                 "Waste",
-                unit.headline(total, "waste_{}", _unpriced_waste(total)),
-                f"{text.percent(waste_share)} of spend",
+                unit.headline(total, "waste_{}", unpriced_waste(total)),
+                f"{unit.share(total, 'waste')} of spend",
                 runs.having(waste="any"),
             ),
         ]
@@ -131,7 +103,7 @@ def _gate_advice(total: Cost, at: Address) -> Component | None:
 def _unpriced(context: Context, scope: Scope, total: Cost) -> Component | None:
     if not total.unpriced_calls:
         return None
-    models = text.listed([model or "no model name" for model in context.store.costs.unpriced_models(scope)])
+    models = text.listed(list(context.store.costs.unpriced_models(scope)))
     sentence = f"Dollars are a floor: {text.count(total.unpriced_calls, 'call')} with no price or no usage ({models})."
     return html.P(sentence, className="callout warn icon-info")
 
@@ -160,7 +132,7 @@ def _groups(audit: CostAudit, by: Grouping, unit: Unit, at: Address) -> Componen
             unit.write(cost, "{}_per_" + last_measure, cost.fanout_unpriced_calls),
             *(f"{number:,}" for number in (cost.runs, cost.verified_runs, cost.hidden_gap_runs)),
             unit.write(cost, "{}", cost.unpriced_calls),
-            unit.write(cost, "waste_{}", _unpriced_waste(cost)),
+            unit.write(cost, "waste_{}", unpriced_waste(cost)),
         ]
 
     shown, pager = paged(audit.groups[::-1] if by == "day" else audit.groups, at, "page", GROUPS_A_PAGE)
@@ -195,8 +167,8 @@ def _waste(total: Cost, unit: Unit, runs: Address) -> Component:
         cells += [
             causes[cause],
             charts.bar([("workers-fill", amount)], max(map(float, amounts.values()))),
-            html.Span(unit.write(total, cause + "_{}", _unpriced_waste(total, cause))),
-            html.Small(text.percent(text.ratio(amount, unit.of(total, "{}") or 0))),
+            html.Span(unit.write(total, cause + "_{}", unpriced_waste(total, cause))),
+            html.Small(unit.share(total, cause)),
         ]
     return card(
         "Waste by cause",

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from decimal import Decimal
 
 from dash import html
 from dash.development.base_component import Component
@@ -13,11 +12,11 @@ from dashboard.components import charts
 from dashboard.components.basics import card, empty, figure, figures, heading, link, when
 from dashboard.components.controls import toolbar
 from dashboard.components.filters import scope_selects
-from dashboard.components.spend import cap_gauge, large_dollars
+from dashboard.components.spend import cap_gauge
 from dashboard.context import Context
 from dashboard.page import Page
 from dashboard.pages import setup
-from fanout.cost import Cost
+from dashboard.units import Unit, unpriced_waste
 from fanout.report import Verdict
 from store.overview import Figures, Gap, Listing, LiveRun, VerdictCount
 from store.scope import Scope
@@ -45,13 +44,17 @@ def render(context: Context, at: Address) -> Page:
     at = period.with_period(at, "7d")
     scope, runs, store = period.scope_of(at), period.in_scope(at, "/runs"), context.store.overview
     totals, live = store.figures(scope, context.hourly_rate), store.live(scope)
-    top = heading("Overview", aside=toolbar(*scope_selects(context, at), period.period_switch(at)))
+    top = heading(
+        "Overview",
+        "Against the period just before" if totals.previous else None,
+        aside=toolbar(*scope_selects(context, at), period.period_switch(at)),
+    )
     if not totals.now.runs and not live.total:
         nothing = empty("No runs in this period", "The store holds others.", period.all_time_button(at))
         return Page("Overview", [top, nothing, None, None, None])
     regions = [
         top,
-        _figures(totals, runs, period.in_scope(at, "/cost")),
+        _figures(totals, Unit.chosen(at, totals.now), runs, period.in_scope(at, "/cost")),
         _verdicts(context, scope, runs),
         _gaps(store.unreviewed_gaps(scope), runs),
         _live(live, runs),
@@ -59,67 +62,68 @@ def render(context: Context, at: Address) -> Page:
     return Page("Overview", regions)
 
 
-def _figures(totals: Figures, runs: Address, cost: Address) -> Component:
-    now, before = totals.now, totals.previous
+def _figures(totals: Figures, unit: Unit, runs: Address, cost: Address) -> Component:
+    now = totals.now
 
-    def note(context: str, measure: str) -> list[Component | str | None]:
-        return [context, _change(now, before, measure)]
+    def count(label: str, measure: str, note: str, to: Address, style: str = "") -> Component:
+        return figure(label, f"{getattr(now, measure):,}", [note, _change(totals, unit, measure)], to, style)
+
+    def amount(label: str, measure: str, unpriced: int, note: str, to: Address) -> Component:
+        return figure(label, unit.headline(now, measure, unpriced), [note, _change(totals, unit, measure)], to)
 
     gap_share = text.percent(text.ratio(now.hidden_gap_runs, now.claimed_success_runs))
-    waste_share = text.percent(
-        text.ratio(now.waste_usd, now.usd) if now.usd else text.ratio(now.waste_tokens, now.tokens)
-    )
     return figures(
         [
-            figure(
+            count(
+                "Claimed success",
+                "claimed_success_runs",
+                f"of {text.count(now.fanout_runs, 'fan-out')}",
+                runs.having(claimed="yes"),
+            ),
+            count(
                 "Hid a gap",
-                f"{now.hidden_gap_runs:,}",
-                note(f"{gap_share} of claimed successes", "hidden_gap_runs"),
+                "hidden_gap_runs",
+                f"{gap_share} of claimed successes",
                 runs.having(verdict=Verdict.HIDDEN_GAP),
                 "bad" if now.hidden_gap_runs else "",
             ),
-            figure(
-                "Claimed success",
-                f"{now.claimed_success_runs:,}",
-                note(f"of {text.count(now.fanout_runs, 'fan-out')}", "claimed_success_runs"),
-                runs.having(claimed="yes"),
-            ),
-            figure(
+            amount(
                 "Spend",
-                large_dollars(now.usd, now.unpriced_calls),
-                note(f"{text.compact(now.tokens)} tokens", "usd"),
-                runs.having(kind="all", sort="usd"),
+                "{}",
+                now.unpriced_calls,
+                text.count(now.runs, "run") + (f", {text.compact(now.tokens)} tokens" if unit.name == "usd" else ""),
+                runs.having(kind="all", sort=unit.name),
             ),
-            figure(
+            amount(
                 "Waste",
-                large_dollars(now.waste_usd, now.fanout_unpriced_calls if now.waste_tokens else 0),
-                note(f"{waste_share} of spend", "waste_usd"),
+                "waste_{}",
+                unpriced_waste(now),
+                f"{unit.share(now, 'waste')} of spend",
                 runs.having(waste="any"),
             ),
-            figure(
+            amount(
                 "Per verified outcome",
-                large_dollars(now.usd_per_verified_outcome, now.fanout_unpriced_calls),
-                note(text.count(now.verified_runs, "verified run"), "usd_per_verified_outcome")
-                if now.gated_runs
-                else "No run has a gate",
+                "{}_per_verified_outcome",
+                now.fanout_unpriced_calls,
+                text.count(now.verified_runs, "verified run") if now.gated_runs else "No run has a gate",
                 runs.having(verdict=Verdict.VERIFIED) if now.verified_runs else cost,
             ),
         ]
     )
 
 
-def _change(now: Cost, before: Cost | None, measure: str) -> Component | None:
+def _change(totals: Figures, unit: Unit, measure: str) -> Component | None:
+    before = totals.previous
     if before is None:
         return None
-    present, past = getattr(now, measure), getattr(before, measure)
+    present, past = unit.of(totals.now, measure), unit.of(before, measure)
     if not before.runs or past is None or present is None:
-        return html.Span("No earlier figure", className="change")
+        return html.Span("Nothing to compare", className="change")
     if present == past:
-        return html.Span("Same as the period before", className="change")
-    written = text.dollars(past) if isinstance(past, Decimal) else f"{past:,}"
-    size = f" {text.percent(abs(text.ratio(present - past, past)))}" if past else ""
-    arrow = "↑" if present > past else "↓"
-    return html.Span(f"{arrow}{size} from {written} before", className="change", title="The period before this one")
+        return html.Span("No change", className="change")
+    size = f" {text.percent(abs(text.ratio(present, past) - 1))}" if past else ""
+    written = unit.write(before, measure, before.unpriced_calls)
+    return html.Span(f"{'↑' if present > past else '↓'}{size} from {written}", className="change")
 
 
 def _verdicts(context: Context, scope: Scope, runs: Address) -> Component:

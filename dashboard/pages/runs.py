@@ -143,6 +143,12 @@ def _row(run: dict[str, Any], review: str | None, at: Address) -> Row:
     name = html.A(
         text.clip(run["name"]) or "(unnamed)", href=str(at.to_run(run["run_id"])), title=text.clip(run["run_id"])
     )
+    figures: list[Cell] = [
+        f"{run['worker_count']:,}",
+        html.Strong(f"{run['missing_slices']:,}") if run["missing_slices"] else text.NOTHING,
+        text.compact(run["tokens"]),
+        text.dollars(run["usd"], run["unpriced_calls"]),
+    ]
     cells: list[Cell] = [
         two_lines(badge(run_status(run["verdict"], run["outcome"])), review and f"Review: {review.replace('_', ' ')}"),
         [
@@ -151,10 +157,7 @@ def _row(run: dict[str, Any], review: str | None, at: Address) -> Row:
             html.Small(text.clip(run["summary"]), title=text.clip(run["summary"])),
         ],
         two_lines(text.clip(run["service"], 80), run["task"]),
-        f"{run['worker_count']:,}",
-        html.Strong(f"{run['missing_slices']:,}") if run["missing_slices"] else text.NOTHING,
-        text.compact(run["tokens"]),
-        text.dollars(run["usd"], run["unpriced_calls"]),
+        *([text.NOTHING] * len(figures) if run["verdict"] == Verdict.AUDIT_ERROR else figures),
         _cap_share(run["cap_share"]),
         text.duration(run["end_ns"] - run["start_ns"]),
         when(run["start_ns"]),

@@ -21,7 +21,7 @@ def render(context: Context, view: RunView) -> Page:
     regions = [
         crumbs(("Runs", view.at.to("/runs")), (run.name, view.home), ("Spans", view.home.having(view="spans"))),
         heading(f"Spans of {run.name}", text.clip(run.summary)),
-        *explorer(context, view, context.store.spans.of_run(run), f"In {text.count(len(run.trace_ids), 'trace')}"),
+        *explorer(context, view, context.store.spans.outline(run), f"In {text.count(len(run.trace_ids), 'trace')}"),
     ]
     return Page(f"Spans of {text.clip(run.name, 80)}", regions)
 

@@ -162,8 +162,7 @@ def _spend(view: RunView, worker: Worker) -> Component:
     ranked = sorted(subtree, key=lambda model: weight(subtree[model]), reverse=True)
     shown, pager = paged(ranked, view.at, "models_page", ROWS_A_PAGE)
     rows = [
-        Row([text.clip(model) or "No model name", *cells(worker.models.get(model, Spend())), *cells(subtree[model])])
-        for model in shown
+        Row([text.clip(model), *cells(worker.models.get(model, Spend())), *cells(subtree[model])]) for model in shown
     ]
     rows.append(Row(["Total", *cells(worker.spend), *cells(subtree_spend(view.run)[worker.id])], "total"))
     measures = [("calls", "number extra"), ("tokens", "number extra"), ("spend", "number")]

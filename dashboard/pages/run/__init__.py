@@ -5,13 +5,16 @@ from dashboard.context import Context
 from dashboard.page import Page
 from dashboard.pages.run import checks, path, review, spend, timeline, verdict, workers
 from dashboard.run_view import RunView
+from fanout.report import Verdict
 
 
 def render(context: Context, view: RunView) -> Page:
     saved_review = context.store.reviews.get(view.run.run_id)
+    title, opening = text.clip(view.run.name, 80), [verdict.trail(view), verdict.banner(view, saved_review)]
+    if view.run.verdict is Verdict.AUDIT_ERROR:
+        return Page(title, opening)
     regions = [
-        verdict.trail(view),
-        verdict.banner(view, saved_review),
+        *opening,
         verdict.findings(view),
         verdict.answer(view),
         spend.against_caps(view),
@@ -26,4 +29,4 @@ def render(context: Context, view: RunView) -> Page:
         spend.by_model(view),
         review.form(view, saved_review, context.hourly_rate),
     ]
-    return Page(text.clip(view.run.name, 80), regions)
+    return Page(title, regions)

@@ -13,19 +13,19 @@ from dashboard.components.controls import parameter_switch
 from dashboard.components.spend import cap_gauge, cap_name
 from dashboard.components.tables import Column, Row, paged, table
 from dashboard.run_view import RunView, weight
+from dashboard.units import UNITS
 from fanout.report import Cap, CapKind, Spend
 from fanout.spend import total
 
 MOST_SPENDERS = 8
 PROBES = 24
-_UNITS = {CapKind.USD.value: "Dollars", CapKind.TOKENS.value: "Tokens"}
 
 
 def _unit(view: RunView) -> CapKind:
     """What the reader asks for, else the unit whose cap is fuller, else dollars if anything has a price."""
-    caps = [cap for cap in view.run.caps if cap.kind in _UNITS]
+    caps = [cap for cap in view.run.caps if cap.kind in UNITS]
     fullest = max(caps, key=lambda cap: text.ratio(cap.used, cap.limit)).kind if caps else CapKind.USD
-    return CapKind(view.at.choice("unit", _UNITS, fullest if view.run.spend.usd else CapKind.TOKENS))
+    return CapKind(view.at.choice("unit", UNITS, fullest if view.run.spend.usd else CapKind.TOKENS))
 
 
 def _cap(view: RunView, unit: CapKind) -> Cap | None:
@@ -48,7 +48,7 @@ def against_caps(view: RunView) -> Component:
     ]
     no_cap = "No cap is set. Tag the lead with fanout.cap.usd or fanout.cap.tokens, or set a default cap."
     unpriced = text.count(run.spend.unpriced_calls, "call") + " with no price or no usage: "
-    unpriced += text.listed([model or "no model name" for model in run.unpriced_models])
+    unpriced += text.listed(run.unpriced_models)
     keys = [charts.key(f"{who}-fill", text.words(who)) for who in ("lead", "gates", "workers")]
     return card(
         "Spend against the cap",
@@ -66,7 +66,7 @@ def by_spender(view: RunView) -> Component:
         "Who spent it",
         _spenders(view, unit),
         about="Own spend, and its share of the " + (f"cap of {text.cap_amount(unit, cap.limit)}" if cap else "run"),
-        aside=parameter_switch(view.at, "unit", _UNITS, unit),
+        aside=parameter_switch(view.at, "unit", UNITS, unit),
         width="half" if view.run.curve else "",
     )
 
@@ -79,17 +79,18 @@ def _spenders(view: RunView, unit: CapKind) -> Component:
     if others := ranked[len(named) :]:
         rest = total(worker.spend for worker in others)
         everyone = f"{view.at.having(order='spend', workers_page=None)}#workers"
-        rows.append((link(text.count(len(others), "other worker"), everyone), rest, "workers-fill"))
+        rows.append((link(text.count(len(others), "other worker"), everyone), rest, ""))
     rows.append((html.Span("Lead"), run.lead_spend, "lead-fill"))
     if run.gate_spend != Spend():
         rows.append((html.Span("Gates"), run.gate_spend, "gates-fill"))
     whole = cap.limit if cap else _amount(run.spend, unit)
-    longest = max(_amount(spend, unit) for _, spend, _ in rows)
+    longest = max(_amount(spend, unit) for _, spend, colour in rows if colour)  # a sum of many would dwarf the rest
     cells: list[Component] = []
     for name, spend, colour in rows:
         amount = _amount(spend, unit)
         share = html.Small(text.percent(text.ratio(amount, whole)) if amount else text.NOTHING)
-        cells += [name, charts.bar([(colour, amount)], longest), html.Span(_written(spend, unit)), share]
+        bar = charts.bar([(colour, amount)], longest) if colour else html.Span()
+        cells += [name, bar, html.Span(_written(spend, unit)), share]
     return html.Div(cells, className="ranking")
 
 
@@ -116,9 +117,11 @@ def over_time(view: RunView) -> Component | None:
     write = text.dollars if unit is CapKind.USD else text.compact
     return card(
         "Spend over time",
-        charts.plot(marks, [write(top), write(top / 2), "0"], charts.time_axis(length)),
+        charts.plot(
+            marks, [write(level).removesuffix(".00") for level in (top, top / 2, Decimal(0))], charts.time_axis(length)
+        ),
         _break(view, unit),
-        about=f"{_UNITS[unit]} so far, each call counted when it ends",
+        about=f"{UNITS[unit]} so far, each call counted when it ends",
         width="half",
     )
 
@@ -158,7 +161,7 @@ def by_model(view: RunView) -> Component | None:
     rows = [
         Row(
             [
-                text.clip(model) or "No model name",
+                text.clip(model),
                 *(f"{n:,}" for n in (spend.turns, spend.input_tokens, spend.cache_read_tokens, spend.output_tokens)),
                 mark("warning", text.cost(spend)) if spend.unpriced_calls else text.cost(spend),
             ]

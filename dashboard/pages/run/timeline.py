@@ -1,5 +1,6 @@
 """When each slice was worked on, by phase and depth. A large run shows its groups, and opens one on request."""
 
+from bisect import bisect_right
 from collections import defaultdict
 
 from dash import html
@@ -14,6 +15,9 @@ from fanout.report import Slice, Worker
 
 LANES_A_PAGE = 20
 MOST_ATTEMPTS = 12
+GROUPS_A_PAGE = 8
+MOST_LOST = 4
+SAMPLES = 100
 
 
 def timeline(view: RunView) -> Component | None:
@@ -24,8 +28,9 @@ def timeline(view: RunView) -> Component | None:
     lanes = [
         (name, piece) for name, pieces in groups.items() for piece in pieces if opened not in groups or name == opened
     ]
-    if opened not in groups and len(lanes) > LANES_A_PAGE:
-        summaries, pager = paged(list(groups.items()), view.at, "lanes_page", LANES_A_PAGE)
+    is_summary = opened not in groups and len(lanes) > LANES_A_PAGE
+    if is_summary:
+        summaries, pager = paged(list(groups.items()), view.at, "lanes_page", GROUPS_A_PAGE)
         cells = [cell for name, pieces in summaries for cell in _summary(view, name, pieces)]
     else:
         shown, pager = paged(lanes, view.at, "lanes_page", LANES_A_PAGE)
@@ -41,6 +46,7 @@ def timeline(view: RunView) -> Component | None:
         html.Div([charts.time_axis(view.length_ns), *cells], className="lanes", style=style),
         muted("The red line is the moment the cap broke.") if style else None,
         pager,
+        about="Workers running at once, and lost slices. Open a group for all its slices." if is_summary else None,
         aside=link("All groups", view.at.having(group=None, lanes_page=None)) if opened in groups else None,
     )
 
@@ -54,23 +60,18 @@ def _groups(view: RunView) -> dict[str, list[Slice]]:
     return groups
 
 
-def _extent(view: RunView, start_ns: int, end_ns: int) -> dict[str, str]:
-    return charts.extent(start_ns - view.run.start_ns, end_ns - view.run.start_ns, view.length_ns)
-
-
 def _summary(view: RunView, name: str, pieces: list[Slice]) -> list[Component]:
+    """How many of a group's workers ran at once, then the first slices that it lost."""
     workers = [worker for piece in pieces for worker in view.attempts(piece)]
-    missing = sum(piece.missing and piece.counts for piece in pieces)
-    to = view.at.having(group=name, lanes_page=None)
-    label = text.count(len(pieces), "slice") + (f", {missing:,} missing" if missing else "")
-    block = html.A(
-        label,
-        href=str(to),
-        title=label,
-        className=f"block {look('critical' if missing else 'returned')}",
-        style=_extent(view, min(worker.start_ns for worker in workers), max(worker.end_ns for worker in workers)),
-    )
-    return [link(name, to), html.Div(block, className="track")]
+    starts, ends = sorted(worker.start_ns for worker in workers), sorted(worker.end_ns for worker in workers)
+    moments = sorted({*starts[:: len(starts) // SAMPLES + 1], *ends[:: len(ends) // SAMPLES + 1], ends[-1]})
+    at_once = [(ns - view.run.start_ns, bisect_right(starts, ns) - bisect_right(ends, ns)) for ns in moments]
+    profile = charts.steps(at_once, view.length_ns, max(1, *(number for _, number in at_once)) * 1.1)
+    missing = [piece for piece in pieces if piece.missing and piece.counts]
+    size = text.count(len(pieces), "slice") + (f", {len(missing):,} missing" if missing else "")
+    opener = html.A([html.Strong(name), html.Small(size)], href=str(view.at.having(group=name, lanes_page=None)))
+    lost_lanes = [cell for piece in missing[:MOST_LOST] for cell in _lane(view, piece)]
+    return [opener, html.Div(profile, className="track profile"), *lost_lanes]
 
 
 def _lane(view: RunView, piece: Slice) -> list[Component]:
@@ -87,6 +88,6 @@ def _block(view: RunView, worker: Worker) -> Component:
         href=str(view.to_worker(worker)),
         title=description,
         className=f"block {look(worker.state)}",
-        style=_extent(view, worker.start_ns, worker.end_ns),
+        style=charts.extent(worker.start_ns - view.run.start_ns, worker.end_ns - view.run.start_ns, view.length_ns),
         **attributes(aria_label=description),
     )

@@ -37,14 +37,15 @@ def banner(view: RunView, saved: Review | None) -> Component:
     status = run_status(run.verdict, run.outcome)
     label = f"Reviewed: {text.words(saved.status).lower()}" if saved else "Review"
     review = link(label, "#review", "button") if saved or run.verdict is Verdict.HIDDEN_GAP else None
+    is_audited = run.verdict is not Verdict.AUDIT_ERROR
     about = {
         "Service": link(run.service, view.at.to("/runs", service=run.service)),
         "Environment": text.clip(run.environment) or None,
         "Task": link(run.task, view.at.to("/runs", task=run.task)),
         "Started": when(run.start_ns),
         "Took": text.duration(view.length_ns),
-        "Spend": text.cost(run.spend),
-        "Tokens": f"{run.spend.tokens:,}",
+        "Spend": text.cost(run.spend) if is_audited else None,
+        "Tokens": f"{run.spend.tokens:,}" if is_audited else None,
         "Spans": link(f"{run.span_count:,}", view.home.having(view="spans")),
         "Run id": html.Code(text.clip(run.run_id), title=text.clip(run.run_id, 1000)),
     }
