@@ -55,7 +55,8 @@ class Channel:
     def _render(self, paragraph: Paragraph) -> str:
         text, url = paragraph
         if self._format is NotifyFormat.MARKDOWN:
-            return f"{text_to_markdown(text)} [Open]({url})" if url else text_to_markdown(text)
+            text = text_to_markdown(text)  # type: ignore[no-untyped-call]
+            return f"{text} [Open]({url})" if url else text
         return f"{text}\n{url}" if url else text
 
 

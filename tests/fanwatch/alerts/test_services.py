@@ -77,6 +77,14 @@ def test_a_storm_reaches_a_chat_as_counts_that_add_up(watch, service):
     assert all("https://fanwatch.example/alerts" in payload["content"] for payload in service.alerts)
 
 
+def test_a_chat_that_limits_its_rate_is_left_alone_for_a_minute(watch, service):
+    watcher = watch(f'alerts.destinations.chat.url = "{CHATS["slack"]}"')
+    service.reply = lambda body: (429, {})
+    watcher.send(LiveRun().pay(2.0))
+    delivery = watcher.store.alerts.recent()[0].deliveries[0]
+    assert (delivery.error, delivery.due_ns - delivery.tried_ns) == ("HTTP 429 Too Many Requests", 60 * 10**9)
+
+
 def test_pagerduty_incidents_are_keyed_by_alert_and_resolved(watch, service):
     watcher, run = watch(f'alerts.destinations.pager.url = "{PAGERDUTY}"'), LiveRun()
     watcher.send(run.pay(0.9))
