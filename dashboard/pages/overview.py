@@ -83,7 +83,7 @@ def _figures(totals: Figures, unit: Unit, runs: Address, cost: Address) -> Compo
             count(
                 "Hid a gap",
                 "hidden_gap_runs",
-                f"{gap_share} of claimed successes",
+                f"{gap_share} of those claimed",
                 runs.having(verdict=Verdict.HIDDEN_GAP),
                 "bad" if now.hidden_gap_runs else "",
             ),

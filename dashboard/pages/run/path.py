@@ -21,14 +21,17 @@ def plan_to_merge(view: RunView) -> Component | None:
     has_gate = any(worker.gate_answer for worker in view.run.workers)
     passed = sum(worker.gate_answer is Answer.PASS for worker in workers)
     merged = sum(bool(worker.merged) for worker in workers)
-    stages = [
-        f"Plan · {text.count(len(slices), 'slice')}",
-        f"Worker · {len(workers):,} started",
-        f"Gate · {passed:,} passed" if has_gate else "Gate · none",
-        f"Merge · {merged:,} merged" if view.run.records_merges else "Merge · not recorded",
-    ]
+    stages = {
+        "Plan": text.count(len(slices), "slice"),
+        "Worker": f"{len(workers):,} started",
+        "Gate": f"{passed:,} passed" if has_gate else "none",
+        "Merge": f"{merged:,} merged" if view.run.records_merges else "not recorded",
+    }
     shown, pager = paged(slices, view.at, "slices_page", SLICES_A_PAGE)
-    rows = [html.Div([html.H3(stage) for stage in stages]), *(_row(view, piece) for piece in shown)]
+    rows = [
+        html.Div([html.H3([stage, html.Span(tally)]) for stage, tally in stages.items()]),
+        *(_row(view, piece) for piece in shown),
+    ]
     return card("Plan to merge", html.Div(rows, className="path"), pager)
 
 
@@ -52,7 +55,7 @@ def _row(view: RunView, piece: Slice) -> Component:
 
 def _steps(worker: Worker, attempts: int) -> list[Step]:
     """Worker, gate and merge."""
-    tries = f", {attempts} attempts" if attempts > 1 else ""
+    tries = f", try {worker.attempt} of {attempts}" if attempts > 1 else ""
     state, answer = worker.state, worker.gate_answer
     if state in (State.FAILED, State.WORKING, State.PAUSED) or (state is State.REFUSED and answer is None):
         return [(state, text.words(state) + tries), None, ("critical", "Merged anyway") if worker.merged else None]

@@ -90,7 +90,7 @@ def unpriced_models(context: Context, at: Address) -> Component | None:
         return None
     shown, pager = paged(models, at, "models_page", ROWS_A_PAGE)
     rows = [Row([link(model, at.to("/runs", model=model, kind="all")), f"{calls:,}"]) for model, calls in shown]
-    about = "Calls with no known price or no usage. Add a price to fanwatch.toml, then run fanwatch reaudit."
+    about = "Their calls count in tokens, but not in dollars. Add a price to fanwatch.toml, then run fanwatch reaudit."
     return card(
         "Unpriced models", table([Column("Model", "main"), Column("Calls", "number")], rows), pager, about=about
     )
