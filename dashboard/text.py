@@ -1,10 +1,10 @@
 """Numbers and times as a reader wants them. Times are UTC, as the cost audit's days are."""
 
 import time
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+from fanout import wording
 from fanout.report import CapKind, Spend
 
 NOTHING = "—"
@@ -13,6 +13,8 @@ MINUTE_NS = 60 * SECOND_NS
 HOUR_NS = 60 * MINUTE_NS
 DAY_NS = 24 * HOUR_NS
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+count, listed = wording.counted, wording.listing
 
 
 def dollars(amount: Decimal | None, unpriced: int = 0) -> str:
@@ -59,17 +61,8 @@ def percent(share: float | Decimal | None) -> str:
     return f"{share:,.1%}" if share != 1 and round(share, 2) == 1 else f"{share:,.0%}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def clip(words: str, length: int = 300) -> str:
-    return words if len(words) <= length else words[: length - 1] + "…"
-
-
-def listed(items: Sequence[str], most: int = 6) -> str:
-    rest = len(items) - most
-    return ", ".join(clip(item, 80) for item in items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+    return wording.short(words, length)
 
 
 def duration(ns: int | float) -> str:

@@ -12,7 +12,7 @@ from dashboard.components import charts
 from dashboard.components.basics import card, empty, figure, figures, heading, link, when
 from dashboard.components.controls import toolbar
 from dashboard.components.filters import scope_selects
-from dashboard.components.spend import cap_gauge
+from dashboard.components.spend import cap_gauge, cap_legend
 from dashboard.context import Context
 from dashboard.page import Page
 from dashboard.pages import setup
@@ -200,6 +200,7 @@ def _live(live: Listing[LiveRun], runs: Address) -> Component:
         html.Ul(items, className="rows live-runs")
         if items
         else empty("Nothing is running", "Runs show here as they spend."),
+        cap_legend() if any(run.cap for run in live.items) else None,
         aside=every if items else None,
         width="narrow",
     )
@@ -211,5 +212,5 @@ def _live_run(run: LiveRun, runs: Address) -> list[Component]:
         [f"{text.clip(run.service, 60)} · {text.count(run.workers, 'worker')} · started ", when(run.start_ns)]
     )
     if run.cap:
-        return [cap_gauge(run.cap, name, run.unpriced_calls), about]
+        return [cap_gauge(run.cap, name, run.unpriced_calls, names_unit=True), about]
     return [html.Div([name, f"{text.dollars(run.usd, run.unpriced_calls)}, no cap"], className="line"), about]

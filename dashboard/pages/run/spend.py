@@ -10,7 +10,7 @@ from dashboard import text
 from dashboard.components import charts
 from dashboard.components.basics import attributes, card, link, mark
 from dashboard.components.controls import parameter_switch
-from dashboard.components.spend import cap_gauge, cap_name
+from dashboard.components.spend import cap_gauge, cap_legend, cap_name
 from dashboard.components.tables import Column, Row, paged, table
 from dashboard.run_view import RunView, weight
 from dashboard.units import UNITS
@@ -49,13 +49,12 @@ def against_caps(view: RunView) -> Component:
     no_cap = "No cap is set. Tag the lead with fanout.cap.usd or fanout.cap.tokens, or set a default cap."
     unpriced = text.count(run.spend.unpriced_calls, "call") + " with no price or no usage: "
     unpriced += text.listed(run.unpriced_models)
-    keys = [charts.key(f"{who}-fill", text.words(who)) for who in ("lead", "gates", "workers")]
     return card(
         "Spend against the cap",
         html.Div(gauges, className="gauges") if gauges else None,
         html.P(unpriced, className="callout warn icon-info") if run.spend.unpriced_calls else None,
         about=None if gauges else no_cap,
-        aside=charts.legend(keys) if gauges else None,
+        aside=cap_legend() if gauges else None,
     )
 
 

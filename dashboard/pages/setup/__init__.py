@@ -52,6 +52,7 @@ def _endpoint(context: Context, at: Address, width: str = "wide") -> Component:
         "OTEL_EXPORTER_OTLP_ENDPOINT": at.origin + at.prefix,
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         "OTEL_SERVICE_NAME": "my-agent",
+        "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "10000",  # at the default, a long prompt pushes out the token counts
     }
     if context.is_ingest_token:
         variables["OTEL_EXPORTER_OTLP_HEADERS"] = '"authorization=Bearer%20$FANWATCH_INGEST_TOKEN"'

@@ -72,22 +72,42 @@ with fw.Run("count", fit=fit, cap=fw.Cap(usd=2)) as run:
     "langgraph": _openinference("LangGraph", ("langchain", "LangChainInstrumentor")),
     "crewai": _openinference("CrewAI", ("crewai", "CrewAIInstrumentor"), ("openai", "OpenAIInstrumentor")),
     "smolagents": _openinference("smolagents", ("smolagents", "SmolagentsInstrumentor")),
-    "google-adk": Sender("Google ADK", _INSTALL, _PROVIDER.rstrip(), "It traces through the global provider."),
+    "google-adk": Sender(
+        "Google ADK, Strands", _INSTALL, _PROVIDER.rstrip(), "They trace through the global provider."
+    ),
     "agent-framework": Sender(
         "Agent Framework",
-        f"{_INSTALL} opentelemetry-instrumentation-logging",
-        "from agent_framework.observability import configure_otel_providers\n\nconfigure_otel_providers()",
+        _INSTALL,
+        "from agent_framework.observability import enable_instrumentation\n"
+        + _PROVIDER
+        + "enable_instrumentation(enable_sensitive_data=True)",
     ),
+    "agno": _openinference("Agno", ("agno", "AgnoInstrumentor")),
+    "autogen": Sender(
+        "AutoGen",
+        f"{_INSTALL} opentelemetry-instrumentation-openai",
+        "from opentelemetry.instrumentation.openai import OpenAIInstrumentor\n"
+        + _PROVIDER
+        + "OpenAIInstrumentor().instrument(tracer_provider=provider)",
+    ),
+    "llamaindex": _openinference("LlamaIndex", ("llama_index", "LlamaIndexInstrumentor")),
     "vercel-ai": Sender(
         "Vercel AI",
-        "npm install @ai-sdk/otel @opentelemetry/sdk-node",
+        "npm install @ai-sdk/otel @opentelemetry/{sdk-trace-node,resources,exporter-trace-otlp-http}",
         """\
 import { OpenTelemetry } from "@ai-sdk/otel";
-import { NodeSDK } from "@opentelemetry/sdk-node";
+import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
+import { detectResources, envDetector } from "@opentelemetry/resources";
+import { BatchSpanProcessor, NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { registerTelemetry } from "ai";
 
-new NodeSDK().start();
+const provider = new NodeTracerProvider({
+  resource: detectResources({ detectors: [envDetector] }),
+  spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())],
+});
+provider.register();
 registerTelemetry(new OpenTelemetry());""",
+        "A short-lived process must await provider.shutdown() before it exits.",
     ),
     "claude-code": Sender(
         "Claude Code",
@@ -95,7 +115,8 @@ registerTelemetry(new OpenTelemetry());""",
         """\
 export CLAUDE_CODE_ENABLE_TELEMETRY=1
 export CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1
-export OTEL_TRACES_EXPORTER=otlp""",
+export OTEL_TRACES_EXPORTER=otlp
+export OTEL_EXPORTER_OTLP_PROTOCOL=http/json""",
         "The same goes for the Claude Agent SDK.",
     ),
 }
