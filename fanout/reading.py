@@ -102,8 +102,8 @@ class _Inbox:
 
     @cached_property
     def last_is_whole(self) -> bool:
-        content = self.parent.turns[-1].content
-        return content is not None and bool(content.received())
+        last = self.parent.turns[-1]
+        return last.content is not None and not last.clipped and bool(last.content.received())
 
     @cached_property
     def text(self) -> str:

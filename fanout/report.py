@@ -269,6 +269,7 @@ class Run(Record, kw_only=True):
     audit_version: int
     prices_version: str
     outcome: Outcome | None = None  # None until the lead has reported
+    awaits_approval: bool = False  # also while the lead's span is still open
     lead_span: str | None = None
     answer: str | None = None  # content: the start of the lead's answer, where captured
     missing_slices: int = 0

@@ -4,10 +4,11 @@ from fanout import spend
 from fanout.lineage import display_name
 from fanout.money import ZERO
 from fanout.reading import results_of
-from fanout.report import AUDIT_VERSION, LOST_STATES, Contract, Run, Slice, Spend, State, Verdict, Worker
+from fanout.report import AUDIT_VERSION, LOST_STATES, Contract, Outcome, Run, Slice, Spend, State, Verdict, Worker
 from fanout.retries import task_of
 from fanout.rules import findings_of, fit_answers, has_contract
 from fanout.span import Span, in_time_order
+from fanout.states import awaits_approval
 from fanout.units import Fanout, Unit
 from fanout.verdicts import summary_of, verdict_of
 from fanout.wording import short
@@ -42,6 +43,7 @@ def report(run: Fanout, run_id: str, trace_ids: list[str], prices_version: str) 
         audit_version=AUDIT_VERSION,
         prices_version=prices_version,
         outcome=run.outcome,
+        awaits_approval=run.outcome is Outcome.PAUSED or (run.outcome is None and awaits_approval(run)),
         lead_span=None if top.absent else top.ref,
         answer=_answer(run),
         missing_slices=sum(attempts.missing for attempts in run.slices),

@@ -130,10 +130,16 @@ def contract_widened(run: Fanout) -> Iterator[Finding]:
                 yield _about(Rule.CONTRACT_WIDENED, message, worker)
 
 
+def _is_optional(unit: Unit | None) -> bool:
+    while unit is not None and not unit.tags.get("contract_optional"):
+        unit = unit.parent
+    return unit is not None
+
+
 def policy_ignored(run: Fanout) -> Iterator[Finding]:
     """`on_error` is `fail`, a worker failed, and the lead did not report failure."""
     if run.lead.tags.get("on_error") == "fail" and run.outcome in (Outcome.SUCCESS, Outcome.PARTIAL):
-        failed = [w for w in run.workers if w.state is State.FAILED and not w.tags.get("contract_optional")]
+        failed = [w for w in run.workers if w.state is State.FAILED and not _is_optional(w)]
         if failed:
             names = listing([worker.label for worker in failed])
             message = f"The run was to fail on any error, {names} failed, and the lead did not report failure."

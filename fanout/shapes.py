@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from fanout import tree
-from fanout.span import AGENT, Span, in_time_order
+from fanout.span import AGENT, CALL, Span, in_time_order
 from fanout.tags import names_lead
 from fanout.units import Unit
 
@@ -81,11 +82,25 @@ def working_agents(scope: Scope) -> set[Span]:
 def _loop_before_a_merge(agents: list[Span]) -> set[Span]:
     """Agents in turn are a pipeline, unless one is run again and again, or fails, and another then carries on."""
     *earlier, last = agents
-    runs = Counter(agent.label for agent in agents)
+    turns = Counter(label for label, _ in groupby(agent.label for agent in agents))
     earlier = [agent for agent in earlier if agent.label != last.label]
-    if any(agent.failed for agent in earlier):
+    if any(agent.failed and not _stands_in(last, agent, agents) for agent in earlier):
         return set(earlier)
-    return {agent for agent in earlier if runs[agent.label] > 1 and runs[last.label] == 1}
+    if max(turns.values()) > 1:
+        return set()  # agents that take turns are a loop, such as a draft and its review
+    runs = Counter(agent.label for agent in earlier)
+    return {agent for agent in earlier if runs[agent.label] > 1 and not all(a.failed for a in earlier)}
+
+
+def _stands_in(last: Span, failed: Span, agents: list[Span]) -> bool:
+    """The last agent is a fallback: nothing before it gave a result to merge, or it was given the same task."""
+    return all(agent.failed for agent in agents[:-1]) or _first_task(last) == _first_task(failed) != ""
+
+
+def _first_task(agent: Span) -> str:
+    calls = [span for span in tree.top_down([agent]) if span.kind is CALL and span.content]
+    first = min(calls, key=in_time_order, default=None)
+    return first.content.task() if first and first.content else ""
 
 
 def working_steps(scope: Scope) -> set[Span]:

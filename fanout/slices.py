@@ -72,11 +72,12 @@ def _never_ran(parent: Unit, ran: list[Attempts], run: Fanout, on_the_way: bool,
     # A worker with no contract id may be any of the planned slices.
     anonymous = [s for s in ran if "contract_id" not in s.workers[0].tags and _names(s.workers).isdisjoint(planned)]
     unmatched.sort(key=lambda name: name.casefold() in admitted)
-    is_known_gap = on_the_way and run.ended and not run.lost_workers and not run.running
-    return [
-        Attempts(name, parent, [], on_the_way, is_known_gap or name.casefold() in admitted, name.casefold() in admitted)
-        for name in unmatched[len(anonymous) :]
-    ]
+    is_certain = run.ended and not run.lost_workers and not run.running
+    found = [Attempts(name, parent, [], on_the_way) for name in unmatched[len(anonymous) :]]
+    for attempts in found if on_the_way else ():
+        attempts.disclosed = attempts.label.casefold() in admitted
+        attempts.missing = is_certain or attempts.disclosed
+    return found
 
 
 def _uncovered(parent: Unit, admitted: set[str]) -> list[Uncovered]:

@@ -80,6 +80,7 @@ class Span(Struct, gc=False, eq=False):
     end: int
     source: Source
     remote_parent: bool = False
+    clipped: bool = False  # the sender dropped some of its attributes, so what it lacks proves nothing
     kind: Kind = OTHER
     label: str | None = None  # the agent's, tool's or node's own name
     tags: Tags | None = None

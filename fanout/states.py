@@ -35,8 +35,7 @@ def _outcome(run: Fanout) -> Outcome | None:
     speaker = run.top if is_named else max(run.lead.agents, key=lambda agent: agent.start, default=run.top)
     if run.top.failed or (speaker.failed and _had_last_word(speaker, run.lead)):
         return Outcome.FAILURE
-    last_turn = max((call.start for call in run.lead.turns), default=0)
-    if any(pause.end > last_turn for pause in run.lead.pauses) or _awaits_approval(run) or _awaits_a_tool(run.lead):
+    if awaits_approval(run) or _awaits_a_tool(run.lead):
         return Outcome.PAUSED
     return Outcome.SUCCESS
 
@@ -56,8 +55,10 @@ def _had_last_word(agent: Span, lead: Unit) -> bool:
     return not lead.turns or lead.turns[-1].start <= agent.end
 
 
-def _awaits_approval(run: Fanout) -> bool:
-    """A worker paused, and nothing of its name was started afterwards to resume it."""
+def awaits_approval(run: Fanout) -> bool:
+    """The lead paused; or a worker did, and nothing of its name was started afterwards to resume it."""
+    if run.lead.pauses and _is_paused(run.lead):
+        return True
     paused = [worker for worker in run.workers if worker.pauses and _is_paused(worker)]
     latest_start = {worker.name: worker.start for worker in sorted(run.workers if paused else (), key=_start)}
     return any(latest_start[worker.name] < worker.end for worker in paused)
@@ -67,9 +68,9 @@ def _start(worker: Unit) -> int:
     return worker.start
 
 
-def _is_paused(worker: Unit) -> bool:
-    last_turn = worker.turns[-1].start if worker.turns else 0
-    return any(pause.end > last_turn for pause in worker.pauses)
+def _is_paused(unit: Unit) -> bool:
+    last_turn = unit.turns[-1].start if unit.turns else 0
+    return any(pause.end > last_turn for pause in unit.pauses)
 
 
 def _fate(worker: Unit, run: Fanout, metered_scopes: set[str]) -> _Fate:
@@ -162,7 +163,7 @@ def _is_blank(call: Span) -> bool:
 
 
 def _was_cancelled(worker: Unit, last: Span, metered_scopes: set[str]) -> bool:
-    if last.source.scope not in metered_scopes or not _is_blank(last):
+    if last.clipped or last.source.scope not in metered_scopes or not _is_blank(last):
         return False
     if any(agent.content and agent.content.result() for agent in worker.agents):
         return False

@@ -57,6 +57,7 @@ class SpanReader:
         rows = frame.select(
             *_COLUMNS,
             (pl.col("flags") & _REMOTE_PARENT) > 0,
+            pl.col("extra").str.contains('"dropped_attributes_count"', literal=True).fill_null(False),
             origins.join(distinct, on=["resource", "scope"], how="left", nulls_equal=True, maintain_order="left")[
                 "source"
             ],
@@ -71,9 +72,22 @@ class SpanReader:
         self, trace_id: str, rows: Iterator[tuple[Any, ...]], sources: list[Source], seen: set[str]
     ) -> list[Span]:
         spans, last_plan = [], None
-        for span_id, parent_id, span_name, start, end, status, message, encoded, events, remote, origin in rows:
+        for (
+            span_id,
+            parent_id,
+            span_name,
+            start,
+            end,
+            status,
+            message,
+            encoded,
+            events,
+            remote,
+            clipped,
+            origin,
+        ) in rows:
             source = sources[origin]
-            span = Span(trace_id, span_id, parent_id, span_name, start, end, source, remote)
+            span = Span(trace_id, span_id, parent_id, span_name, start, end, source, remote, clipped)
             attributes = _decode(encoded) if encoded else {}
             exception = _read_events(events, attributes) if events else _NO_EXCEPTION
             plan = self._plan(source.scope, *attributes)
