@@ -11,8 +11,9 @@ import pytest
 
 from fanwatch.address_file import address_file
 from store import open_store
+from tests.fanwatch.alerts.receivers import Hook
 from tests.runs import encode, tag
-from tests.servers import Server, build_run
+from tests.servers import Server, build_run, wait_for
 
 DAY = 86400
 
@@ -129,6 +130,19 @@ def test_a_server_applies_its_own_settings_to_commands_run_elsewhere(start_serve
     later = server.send_case("untagged_clean")["run_id"]
     for run_id in ("private", later):
         assert "cap_exceeded" in [finding["rule"] for finding in server.run(run_id)["findings"]]
+
+
+def test_an_imported_gap_alerts_nobody_and_a_live_one_does(start_server):
+    hook = Hook()
+    try:
+        server = start_server("--webhook", hook.url, "--settle", 0)
+        succeed(server, "import", "-", input=encode(build_run("refused_and_hidden", run_id="history")[0]))
+        server.send_case("refused_and_hidden", run_id="live")
+        wait_for(lambda: hook.alerts)
+        server.stop()
+    finally:
+        hook.down()
+    assert [alert["run_id"] for alert in hook.alerts] == ["live"]
 
 
 def test_the_address_of_a_killed_server_is_never_followed(server):
