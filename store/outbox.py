@@ -119,13 +119,15 @@ class Outbox:
         self._engine.write(put(DELIVERIES, deliveries))
 
     def due(self, destination: str, now_ns: int, tried_before_ns: int, limit: int) -> list[Delivery]:
-        """Queued messages, oldest first, whose time has come or whose last attempt was before the given moment.
+        """Queued messages whose time has come or whose last attempt was before the given moment.
 
-        A resolution waits for the message that it resolves.
+        Oldest first, but spend goes ahead, as it may still be stopped. A resolution waits for what it resolves.
         """
         sql = f"""
             SELECT * FROM alert_deliveries WHERE {_SENDABLE} AND (due_ns <= $now OR tried_ns < $tried_before)
-            ORDER BY queued_ns, status, alert_id LIMIT {limit:d}
+            ORDER BY status = 'firing' AND (has(rules, 'cap_exceeded') OR has(rules, 'cap_warning')) DESC,
+                queued_ns, alert_id
+            LIMIT {limit:d}
         """
         params = {"destination": destination, "now": now_ns, "tried_before": tried_before_ns}
         return read(self._engine, Delivery, sql, params)

@@ -54,7 +54,7 @@ class Courier:
 
     def _unmuted(self, due: list[Delivery]) -> list[Parcel]:
         """A resolution is muted with its alert and never by itself, or an incident would stay open."""
-        mutes = self._store.alerts.mutes(due[0].queued_ns)
+        mutes = self._store.alerts.mutes(min(delivery.queued_ns for delivery in due))
         resolved = [delivery.alert_id for delivery in due if delivery.status is Status.RESOLVED]
         never_told = {
             alert_id

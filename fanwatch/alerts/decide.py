@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from fanout.report import Run, Verdict
-from fanwatch.alerts.facts import has_ended, is_paused, is_spending
+from fanwatch.alerts.facts import has_ended, is_spending
 from fanwatch.alerts.rules import CAP, GAP, SEVERITY, Signal, rank, topic_of
 from store.alerts import Alert, AlertState
 
@@ -106,7 +106,7 @@ def _can_tell(run: Run, topic: str) -> bool:
     if run.verdict is Verdict.AUDIT_ERROR:
         return False
     if topic == Signal.INCOMPLETE:
-        return run.outcome is not None or has_ended(run) or is_paused(run)
+        return run.outcome is not None or has_ended(run) or run.awaits_approval
     return topic in (CAP, Signal.AUDIT_ERROR, *_CAP_WARNINGS) or has_ended(run)
 
 

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from dashboard.text import cap_amount, dollars, listed
-from fanout.report import Cap, CapKind, Outcome, Run, Severity, State, Verdict
+from fanout.report import Cap, CapKind, Outcome, Run, Severity, Verdict
 from fanwatch.alerts.rules import CAP, Signal, topic_of
 from fanwatch.terminal import count
 
@@ -20,7 +20,7 @@ def facts_of(run: Run, warn_at: Decimal) -> dict[str, str]:
         # Until the run has ended, a span that is yet to come may explain anything but spend.
         if has_ended(run) or topic_of(finding.rule) == CAP:
             facts.setdefault(finding.rule, run.summary if finding.severity is Severity.CRITICAL else finding.message)
-    if run.verdict is Verdict.INCOMPLETE and not is_paused(run):
+    if run.verdict is Verdict.INCOMPLETE and not run.awaits_approval:
         facts[Signal.INCOMPLETE] = run.summary
     if not any(topic_of(rule) == CAP for rule in facts):
         facts |= _near_cap(run, warn_at) | _unchecked_cap(run)
@@ -29,11 +29,6 @@ def facts_of(run: Run, warn_at: Decimal) -> dict[str, str]:
 
 def has_ended(run: Run) -> bool:
     return run.verdict not in (Verdict.RUNNING, Verdict.INCOMPLETE, Verdict.AUDIT_ERROR)
-
-
-def is_paused(run: Run) -> bool:
-    """It waits for a human. An agent above the one that paused may keep its span open meanwhile."""
-    return run.outcome is Outcome.PAUSED or any(worker.state is State.PAUSED for worker in run.workers)
 
 
 def is_spending(run: Run) -> bool:

@@ -10,6 +10,7 @@ import pytest
 from standardwebhooks.webhooks import Webhook
 
 from tests.fanwatch.alerts.watching import LiveRun
+from tests.servers import build_run
 
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # apprise imports it
 
@@ -55,6 +56,15 @@ def test_retry_after_holds_the_whole_destination(watch, hook, as_date):
     hook.reply = lambda body: (200, {})
     assert watcher.send(LiveRun().pay(2.0)) + watcher.wait(500) == []
     assert watcher.wait(501) == [BROKEN, BROKEN]
+
+
+def test_spend_goes_ahead_of_a_backlog(watch, hook):
+    watcher = watch("settle = 0")
+    hook.reply = lambda body: (429, {"Retry-After": "1000"})
+    watcher.send([span for _ in range(3) for span in build_run("refused_and_hidden")[0]])
+    watcher.send(LiveRun().pay(2.0))
+    hook.reply = lambda body: (200, {})
+    assert watcher.wait(1000) == [BROKEN, *[("firing", "hidden_refusal")] * 3]
 
 
 def test_a_start_retries_at_once(watch, hook):

@@ -287,6 +287,14 @@ def test_a_pause_for_approval_pages_nobody(watch):
     assert watcher.send(paused.finish() + open_lead.take()) + watcher.stall(open_lead.run_id) + watcher.settle() == []
 
 
+def test_nor_does_a_lead_that_waits_for_approval_with_its_span_open(watch):
+    watcher, run = watch(), LiveRun()
+    spans = run.pay(0.1)
+    run.span(run.root, "execute_tool refund", 2, 3, {"gen_ai.operation.name": "execute_tool"}, failed=True)
+    run.spans[-1].status.message = "ApprovalRequired"
+    assert watcher.send(spans + run.take()) + watcher.stall(run.run_id) + watcher.settle() == []
+
+
 def test_a_mute_holds_back_what_it_matches_until_it_ends(watch):
     watcher = watch("settle = 0")
     alerts, hour = watcher.store.alerts, 3600 * 10**9
