@@ -5,11 +5,11 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dash import ALL, Dash, Input, Output, State, ctx, html, remount
+from dash import Dash, Input, Output, State, html, remount
 from dash.development.base_component import Component
-from dash.exceptions import PreventUpdate
 
 from dashboard.address import Address
+from dashboard.components.basics import attributes
 from dashboard.context import Context
 
 log = logging.getLogger(__name__)
@@ -26,24 +26,26 @@ class Action:
     fields: Sequence[tuple[str, str]] = ()  # (id, property)
 
     def button(self, label: str, choice: str = "", style: str = "") -> Component:
-        return html.Button(label, id={"action": self.name, "choice": choice}, className=f"button {style}")
+        """A press is written to the shell's store named after the action, by assets/navigation.js.
+
+        Listening to `n_clicks` would repeat the action: Dash reports it again whenever the page refreshes.
+        """
+        press = attributes(data_action=self.name, data_choice=choice)
+        return html.Button(label, className=f"button {style}", **press)
 
 
 def register(app: Dash, context: Context, action: Action) -> None:
     @app.callback(
         Output("notice", "children", allow_duplicate=True),
-        Input({"action": action.name, "choice": ALL}, "n_clicks"),
+        Input(action.name, "data"),
         State("url", "href"),
         *[State(field, name, allow_optional=True) for field, name in action.fields],
         prevent_initial_call=True,
     )
-    async def clicked(_clicks: object, href: str, *values: object) -> Component:
-        pressed = ctx.triggered_id
-        if not isinstance(pressed, dict) or not ctx.triggered[0]["value"]:  # Dash also calls when a button appears
-            raise PreventUpdate
+    async def pressed(press: dict[str, str], href: str, *values: object) -> Component:
         at = Address.parse(href, context.prefix)
         try:
-            return _notice(await asyncio.to_thread(action.perform, context, at, pressed["choice"], *values), "good")
+            return _notice(await asyncio.to_thread(action.perform, context, at, press["choice"], *values), "good")
         except Refused as refusal:
             return _notice(str(refusal), "bad")
         except Exception:

@@ -36,10 +36,13 @@ def register(app: Dash, context: Context) -> None:
     async def show(href: str, _polls: int, _notice: object, shown: Shown | None) -> tuple[Any, Any]:
         return await asyncio.to_thread(_update, context, Address.parse(href, context.prefix), shown)
 
-    in_browser = {"pageShown": Input("shown", "data"), "parameterChosen": Input({"parameter": ALL}, "value")}
-    for name, trigger in in_browser.items():  # see assets/navigation.js
+    in_browser = {  # see assets/navigation.js
+        "pageShown": [Input("shown", "data")],
+        "parameterChosen": [Input({"parameter": ALL}, "value"), State("shown", "data")],
+    }
+    for name, arguments in in_browser.items():
         function = ClientsideFunction("fanwatch", name)
-        app.clientside_callback(function, trigger, prevent_initial_call=True)  # type: ignore[no-untyped-call]
+        app.clientside_callback(function, *arguments, prevent_initial_call=True)  # type: ignore[no-untyped-call]
 
 
 def _update(context: Context, at: Address, shown: Shown | None) -> tuple[Any, Any]:

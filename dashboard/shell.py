@@ -6,7 +6,7 @@ from dash import dcc, html
 from dash.development.base_component import Component
 
 from dashboard.context import Context
-from dashboard.routes import SECTIONS
+from dashboard.routes import ACTIONS, SECTIONS
 
 POLL_MS = 2000
 
@@ -47,6 +47,7 @@ def layout(context: Context) -> Component:
             html.Div(id="notice", role="status", disable_n_clicks=True),
             dcc.Location(id="url", refresh=False),
             dcc.Store(id="shown"),
+            *(dcc.Store(id=action.name) for action in ACTIONS),
             dcc.Interval(id="poll", interval=POLL_MS),
         ],
         className="shell",

@@ -24,6 +24,8 @@
 
   addEventListener("click", (event) => {
     if (event.target.closest(".theme-switch")) return switchTheme();
+    const { action, choice } = event.target.closest("[data-action]")?.dataset ?? {};
+    if (action && event.detail < 2) return dash_clientside.set_props(action, { data: { choice, at: event.timeStamp } });
     const link = event.target.closest("a[href]:not([download])");
     if (!link || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     const withinPage = link.hash && link.pathname === location.pathname && link.search === location.search;
@@ -94,12 +96,13 @@
         requestAnimationFrame(() => settle(now.place !== before?.place, !before));
       },
 
-      parameterChosen() {
+      parameterChosen(_values, page) {
         const { triggered, triggered_id: control } = dash_clientside.callback_context;
         if (triggered.length !== 1 || !control) return;
-        const url = new URL(location.href);
         const value = triggered[0].value ?? "";
-        if (value === (url.searchParams.get(control.parameter) ?? "")) return;
+        const drawnWith = new URL(page.address, location.href).searchParams.get(control.parameter) ?? "";
+        if (value === drawnWith) return; // Dash also calls this when the page refreshes
+        const url = new URL(location.href);
         if (value) url.searchParams.set(control.parameter, value);
         else url.searchParams.delete(control.parameter);
         for (const name of [...url.searchParams.keys()]) if (PAGING.test(name)) url.searchParams.delete(name);

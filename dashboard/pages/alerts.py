@@ -46,8 +46,8 @@ def _lift(context: Context, _at: Address, mute_id: str) -> str:
     return "Mute lifted."
 
 
-MUTE = Action("mute", _mute, [(f"mute-{name}", "value") for name in _MUTE_FIELDS])
-LIFT = Action("lift", _lift)
+MUTE = Action("add-mute", _mute, [(f"mute-{name}", "value") for name in _MUTE_FIELDS])
+LIFT = Action("lift-mute", _lift)
 
 
 def render(context: Context, at: Address) -> Page:

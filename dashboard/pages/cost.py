@@ -116,7 +116,7 @@ def _groups(audit: CostAudit, by: Grouping, unit: Unit, at: Address) -> Componen
         Column("", "meter extra"),
         Column("Per claimed success", "number"),
         Column("Per verified slice" if audit.total.gated_runs else "Per run with no gap found", "number extra"),
-        *(Column(name, "number extra") for name in ("Runs", "Verified", "Hid a gap")),
+        *(Column(name, "number extra") for name in ("Runs", "Verified", "Hid\N{NO-BREAK SPACE}a gap")),
         Column("Spend", "number"),
         Column("Waste", "number"),
     ]

@@ -91,6 +91,7 @@ def test_alerts_show_what_failed_and_a_mute_holds_the_next_one_back(visit, start
     reader.follow(page.get_by_role("link", name="All", exact=True))
     server.send_case("refused_and_hidden", seed=4)
     expect(page.locator("#fired tbody tr").first).to_contain_text(": muted")
+    expect(page.locator("#mutes li")).to_have_count(1)  # the refreshes since then did not press Mute again
     page.get_by_role("button", name="Lift").click()
     expect(page.locator("#mutes")).to_contain_text("Nothing is muted")
 

@@ -32,7 +32,7 @@ def _save(context: Context, at: Address, choice: str, note: str | None, minutes:
     return "Review saved."
 
 
-SAVE = Action("review", _save, [("review-note", "value"), ("review-minutes", "value")])
+SAVE = Action("save-review", _save, [("review-note", "value"), ("review-minutes", "value")])
 
 
 def form(view: RunView, saved: Review | None, hourly_rate: Decimal) -> Component | None:

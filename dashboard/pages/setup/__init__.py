@@ -32,9 +32,9 @@ def first_steps(context: Context, at: Address, title: str) -> Page | None:
     about: list[Node] = [
         "No runs yet. Send your first trace and this page fills by itself, or ",
         link("upload a trace file", f"{at.to('/setup')}#upload-a-file"),
-        ". To look around first, run ",
+        ". Or run ",
         html.Code("fanwatch demo"),
-        ".",
+        " to look around first.",
     ]
     has_spans = context.store.spans.stats().spans > 0
     regions = [

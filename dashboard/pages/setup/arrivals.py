@@ -15,7 +15,7 @@ from dashboard.context import Context
 LATELY_DAYS = 7
 ROWS_A_PAGE = 10
 _WHEN_NOTHING_CAME = [
-    "The exporter must reach the endpoint below. From a container, localhost is the container itself.",
+    "The exporter must reach the endpoint. From a container, localhost is the container itself.",
     "A gRPC exporter needs the gRPC port, and an HTTP exporter the HTTP one.",
     "A short program must flush before it exits: call shutdown() on the tracer provider.",
 ]
@@ -32,7 +32,7 @@ def services(context: Context, at: Address) -> Component:
     title = f"Arrived in the last {LATELY_DAYS} days"
     if not senders:
         hints = html.Ul([html.Li(hint) for hint in _WHEN_NOTHING_CAME], className="hints muted")
-        return card(title, mark("pending", "Nothing yet. If you have sent traces, check that:"), hints, about=stored)
+        return card(title, mark("pending", "Nothing yet. Already sent some?"), hints, about=stored)
     columns = [
         Column("Service"),
         Column("Read as", "prose"),
