@@ -65,6 +65,8 @@ def _fold_nested(outer: Span) -> None:
 
 
 def _is_another_call(inner: Span, outer: Span) -> bool:
+    if (outer.has_usage or outer.failed) and _are_apart(outer, inner):
+        return True  # a context that was never closed makes each call the parent of the next
     if not (inner.has_usage and outer.has_usage):
         return inner.aside and not outer.aside and inner.model != outer.model
     if (inner.tokens_in, inner.tokens_out) == (outer.tokens_in, outer.tokens_out):
@@ -116,9 +118,13 @@ def _better_placed(call: Span) -> tuple[bool, bool]:
     return owner.parent is None, call.parent_id == 0
 
 
+def _are_apart(first: Span, second: Span) -> bool:
+    """Copies overlap in time."""
+    return second.start >= first.end + tolerance(first, second) and second.start != first.start
+
+
 def _are_copies(one: Span, other: Span) -> bool:
-    slack = tolerance(one, other)
-    if one.is_copy or other.is_copy or (other.start >= one.end + slack and other.start != one.start):
+    if one.is_copy or other.is_copy or _are_apart(one, other):
         return False
     if one.owner is not other.owner and one.owner.parent is not None and other.owner.parent is not None:
         return False
@@ -138,10 +144,9 @@ def _stands_for_calls(span: Span) -> bool:
         span.tokens_in = span.tokens_out = None
         span.cache_read = span.cache_write = 0
         return span.kind is TOOL and "cost_usd" in (span.tags or {})
-    below = tree.top_down(span.children or [])
     if not span.has_usage:
-        return span.kind is TOOL or all(inner.cost is None for inner in below)
-    for call in below:
+        return span.kind is TOOL or all(inner.cost is None for inner in tree.descendants(span))
+    for call in tree.descendants(span):
         if call.kind is CALL and call.cost is None:
             call.cost = ZERO  # paid for by the sum
             span.model, span.provider = span.model or call.model, span.provider or call.provider

@@ -8,7 +8,7 @@ from fanout.joins import RUN_KEY, SESSION_KEY, episodes, in_order, nearest
 from fanout.parts import Part
 from fanout.report import Link
 from fanout.sessions import background_ends, join_wakes, session_of
-from fanout.span import SECOND
+from fanout.span import CLOCK_SKEW, SECOND, Span
 from fanout.tags import names_worker
 
 # Work that starts this long after a lead has ended belongs to the id's next lead, which has yet to arrive.
@@ -49,27 +49,43 @@ def _named(run_id: str, runs: list[Part]) -> Iterator[tuple[str, Part]]:
 
 def _runs_in(episode: list[Part]) -> list[Part]:
     opener, *others = episode
-    leads = [opener, *(part for part in others if _is_second_lead(part, opener))]
-    if not opener.named_lead and any(lead.named_lead for lead in leads):
-        leads.remove(opener)
+    has_named_lead = any(part.named_lead for part in episode)
+    leads = [part for part in others if _is_second_lead(part, opener, has_named_lead)]
+    if opener.named_lead or not has_named_lead:
+        leads.insert(0, opener)
     chosen, latecomers = set(leads), []
     for part in episode:
         if part not in chosen:
             home = leads[nearest(leads, part)]
-            if home.lead and not home.lead.absent and part.start_ns > home.end_ns + LATEST_START and _works(part):
+            if _is_for_the_next_lead(part, home):
                 latecomers.append(part)
             else:
-                home.absorb(part, as_own=part is opener)
+                home.absorb(part, as_own=part is opener and part.end_ns >= home.end_ns)
     for part in latecomers[1:]:
         latecomers[0].absorb(part)
     return leads + latecomers[:1]
 
 
-def _is_second_lead(part: Part, opener: Part) -> bool:
-    """An untagged top span inside a lead's time is its worker, unless it is the same agent running again."""
+def _is_second_lead(part: Part, opener: Part, has_named_lead: bool) -> bool:
+    """An untagged top span is a worker of a tagged lead, or of a top span of another name that surrounds it."""
     if not part.lead or not opener.lead:
         return False
-    return part.named_lead or (not opener.named_lead and part.lead.name == opener.lead.name)
+    if has_named_lead:
+        return part.named_lead
+    return _name(part.lead) == _name(opener.lead) or part.end_ns > opener.end_ns + CLOCK_SKEW
+
+
+def _name(top: Span) -> tuple[str, str | None]:
+    return top.name, top.label
+
+
+def _is_for_the_next_lead(part: Part, home: Part) -> bool:
+    """New work after a lead's end: long after, or under a span of another trace that is still open."""
+    if not home.lead or home.lead.absent or part.start_ns <= home.end_ns + CLOCK_SKEW:
+        return False
+    top = part.spans[0]
+    awaits_its_root = top.parent_id != 0 and not (top.remote_parent or part.above) and part.trace_id != home.trace_id
+    return (awaits_its_root or part.start_ns > home.end_ns + LATEST_START) and _works(part)
 
 
 def _works(part: Part) -> bool:

@@ -11,6 +11,7 @@ from fanout.span import CLOCK_SKEW, SECOND
 RUN_KEY = "run:"
 SESSION_KEY = "session:"
 WAKE_WINDOW = 3600 * SECOND  # how long a lead may stay busy before it wakes for a background worker
+_LEADS_AT_ONCE = 16  # under one id: how far back to look for one that is still at work
 
 
 class Piece(Protocol):
@@ -32,16 +33,22 @@ def in_order(piece: Piece) -> tuple[int, int, str]:
 
 
 def episodes(pieces: Iterable[P]) -> list[list[P]]:
-    """Split what shares a run id by its leads, oldest first. Each list starts with its lead, if there is any."""
+    """Split what shares a run id by its leads, oldest first. Each list starts with a lead, if there is any.
+
+    What could be a lead may be a worker of one that it overlaps, so those stay together. Only the first of a list
+    draws others in, or an id in constant use would make one endless list.
+    """
     found: list[list[P]] = []
-    followers = []
+    followers, last_end = [], 0
     for piece in sorted(pieces, key=in_order):
         if not piece.leads:
             followers.append(piece)
-        elif found and piece.end_ns <= found[-1][0].end_ns:
+            continue
+        if found and (piece.end_ns <= last_end or piece.start_ns < found[-1][0].end_ns):
             found[-1].append(piece)
         else:
             found.append([piece])
+        last_end = max(last_end, piece.end_ns)
     if not found:
         return [followers]
     openers = [episode[0] for episode in found]
@@ -59,7 +66,8 @@ def nearest(leads: Sequence[Piece], follower: Piece) -> int:
         early_by = leads[after].start_ns - follower.start_ns
         if early_by <= CLOCK_SKEW and early_by < follower.start_ns - leads[after - 1].end_ns:
             return after
-    return after - 1
+    begun = range(after - 1, max(after - 1 - _LEADS_AT_ONCE, -1), -1)
+    return next((index for index in begun if follower.start_ns <= leads[index].end_ns), after - 1)
 
 
 def needed_traces(changed: set[str], loaded: set[str], links: Iterable[Link]) -> set[str]:

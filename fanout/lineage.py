@@ -52,15 +52,18 @@ def _gathered(spans: list[Span]) -> Tags:
     if len(spans) == 1:
         return spans[0].tags or {}
     tags: Tags = {}
-    listed: Tags = {}
+    planned: list[str] = []
+    disclosed: list[str] = []
     for span in sorted(spans, key=in_end_order):
         own: Tags = span.tags or {}
         tags |= own
-        if "plan" in own:
-            listed["plan"] = list(dict.fromkeys(listed.get("plan", []) + own["plan"]))
-        if "disclosed" in own:
-            listed["disclosed"] = list(dict.fromkeys(listed.get("disclosed", []) + own["disclosed"]))
-    return tags | listed
+        planned += own.get("plan", ())
+        disclosed += own.get("disclosed", ())
+    if planned:
+        tags["plan"] = list(dict.fromkeys(planned))
+    if disclosed:
+        tags["disclosed"] = list(dict.fromkeys(disclosed))
+    return tags
 
 
 def _describe(worker: Unit) -> None:
@@ -84,19 +87,33 @@ def _link_parents(run: Fanout) -> None:
         if worker.id in by_id:  # span ids are unique only within a trace
             worker.id = worker.refs[0]
         by_id[worker.id] = worker
+    enclosing: dict[Unit, Unit | None] = {}  # of the workers whose tag names another parent
     for worker in run.workers:
-        parent = by_id.get(worker.tags.get("worker_parent_id", ""))
-        if parent is not None and not _descends(parent, worker):
-            worker.parent = parent
+        if (parent := by_id.get(worker.tags.get("worker_parent_id", ""), worker.parent)) is not worker.parent:
+            enclosing[worker], worker.parent = worker.parent, parent
+    if enclosing:
+        _undo_cycles(run, enclosing)
     for worker in run.workers:
         assert worker.parent is not None
         worker.parent.children.append(worker)
 
 
-def _descends(unit: Unit | None, ancestor: Unit) -> bool:
-    while unit is not None and unit is not ancestor:
-        unit = unit.parent
-    return unit is ancestor
+def _undo_cycles(run: Fanout, enclosing: dict[Unit, Unit | None]) -> None:
+    """Where tags make a worker its own ancestor, the earliest such worker stays where its span is."""
+    rooted = {run.lead}
+    for worker in run.workers:
+        path: dict[Unit, int] = {}
+        step: Unit | None = worker
+        while step is not None and step not in rooted:
+            if step in path:
+                cycle = [unit for unit in list(path)[path[step] :] if unit in enclosing]
+                earliest = min(cycle, key=lambda unit: (unit.start, unit.id))
+                earliest.parent = enclosing.pop(earliest)
+                step, path = worker, {}
+            else:
+                path[step] = len(path)
+                step = step.parent
+        rooted.update(path)
 
 
 def display_name(worker: Unit) -> str:

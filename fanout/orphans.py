@@ -4,7 +4,9 @@ from collections import defaultdict
 
 from fanout import tree
 from fanout.parts import Part
-from fanout.span import AGENT, CALL, TOOL, Span, in_time_order, tolerance
+from fanout.span import AGENT, CALL, CLOCK_SKEW, TOOL, Span, in_time_order, tolerance
+
+_HOSTS_TRIED = 32  # of those open when an absent worker began, the latest
 
 
 def settle(part: Part) -> Span:
@@ -14,12 +16,12 @@ def settle(part: Part) -> Span:
         is_orphan = span.parent_id > 0 and not span.remote_parent
         siblings[span.trace_id, span.parent_id if is_orphan else -span.span_id].append(span)
     lead = part.lead or _absent_lead(part)
-    hosts = [span for span in part.spans if _lost_a_child(span)] if siblings else []
+    hosts = _Hosts(part.spans if siblings else [])
     for (_, parent_id), orphans in siblings.items():
         if parent_id > 0 and parent_id != lead.span_id and _were_a_worker(orphans):
             worker = _absent_worker(orphans)
             part.spans.append(worker)
-            host = _host(worker, hosts) or lead
+            host = hosts.around(worker) or lead
             worker.label = host.worker_name
             tree.attach(worker, host)
         else:
@@ -59,10 +61,27 @@ def _lost_a_child(span: Span) -> bool:
     return (span.failed and span.kind is not CALL) or (span.kind is TOOL and not span.holds)
 
 
-def _host(worker: Span, hosts: list[Span]) -> Span | None:
-    def surrounds(host: Span) -> bool:
-        slack = tolerance(host, worker)
-        return host.start - slack < worker.start and worker.end < host.end + slack
+class _Hosts:
+    """Is asked about absent workers in order of start."""
 
-    around = (host for host in hosts if surrounds(host) and worker not in tree.ancestors(host))
-    return min(around, key=lambda host: (host.end - host.start, host.span_id), default=None)
+    def __init__(self, spans: list[Span]) -> None:
+        self.skew = CLOCK_SKEW if len({span.source.clock for span in spans}) > 1 else 0
+        self.coming = sorted(filter(_lost_a_child, spans), key=in_time_order, reverse=True)
+        self.open: list[Span] = []
+
+    def around(self, worker: Span) -> Span | None:
+        """The shortest that surrounds it."""
+        while self.coming and self.coming[-1].start - self.skew < worker.start:
+            self.open.append(self.coming.pop())
+        latest: list[Span] = []
+        while self.open and len(latest) < _HOSTS_TRIED:
+            if (host := self.open.pop()).end + self.skew > worker.start:
+                latest.append(host)
+        self.open += reversed(latest)
+        around = sorted((h for h in latest if _surrounds(h, worker)), key=lambda h: (h.end - h.start, h.span_id))
+        return next((host for host in around if worker not in tree.ancestors(host)), None)
+
+
+def _surrounds(host: Span, worker: Span) -> bool:
+    slack = tolerance(host, worker)
+    return host.start - slack < worker.start and worker.end < host.end + slack

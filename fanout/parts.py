@@ -10,6 +10,7 @@ from fanout.tags import Tags, names_gate, names_lead, names_worker
 
 # A resource's tags about who is running apply to its top spans. Its run id and caps are read where they are needed.
 _NOT_INHERITED = ("run_id", "cap_", "review_minutes", "cost_usd", "unreadable")
+_LEADS_OWN = frozenset(["outcome", "plan", "task"])
 
 
 @dataclass(slots=True, eq=False)
@@ -103,8 +104,20 @@ def _inherit(span: Span, shared: Tags) -> None:
 
 
 def _can_be_named_lead(span: Span, tags: Tags) -> bool:
-    """Depth 0 may be repeated on the lead's own calls and tools, which arrive before it."""
-    return "role" in tags or span.parent_id == 0 or span.kind not in (CALL, TOOL)
+    """Depth 0 may be repeated on the lead's own calls, tools and steps, which arrive before it."""
+    if "role" in tags or span.parent_id == 0:
+        return True
+    if span.kind in (CALL, TOOL):
+        return False
+    if span.parent is not None:
+        return not _repeats_depth(span.parent, tags)
+    if span.remote_parent or span.absent or span.kind is AGENT or not _LEADS_OWN.isdisjoint(tags):
+        return True
+    return bool(span.children) and not any(_repeats_depth(child, tags) for child in span.children or ())
+
+
+def _repeats_depth(other: Span, tags: Tags) -> bool:
+    return other.tags is not None and other.tags.get("depth") == 0 and other.tags.get("run_id") == tags.get("run_id")
 
 
 def _is_anchored(top: Span) -> bool:
@@ -127,7 +140,7 @@ def _is_only_a_carrier(part: Part) -> bool:
     if top.kind is AGENT or top.holds & (tree.OWN_CALL | tree.OWN_AGENT):
         return False
     tagged = [span.tags for span in part.spans if span.tags]
-    if any(tags.get("role") == "merge" or tags.keys() & {"outcome", "plan", "task"} for tags in tagged):
+    if any(tags.get("role") == "merge" or not _LEADS_OWN.isdisjoint(tags) for tags in tagged):
         return False
     workers = {tags.get("worker_id", id(tags)) for tags in tagged if names_worker(tags)}
     return len(workers) < (1 if top.tags and "run_id" in top.tags else 2)

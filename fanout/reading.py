@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
-from fanout import tree
 from fanout.report import State
 from fanout.span import Finish, Span, finish_of, tolerance
 from fanout.units import Fanout, Unit
-from fanout.words import phrase, words
+from fanout.words import Haystack, phrase, words
 
 _TRACE_OF_A_RESULT = 0.2  # the share of a result's own words that shows it arrived, summarised or parsed
 _OPENING_WORDS = range(3, 13)  # what may be left of a result that was cut short
@@ -56,16 +57,27 @@ def results_of(unit: Unit) -> Iterator[str]:
     return (text for span in spans if span.content and (text := span.content.result()))
 
 
+class _Passed(NamedTuple):
+    words: set[str]
+    names_a_place: bool
+
+
+def _passed(reply: str) -> _Passed:
+    return _Passed(set(words(reply)), _PLACE.search(reply) is not None)
+
+
 class _Inbox:
     """The captured text that a parent, and the workers that it started later, took in."""
 
     def __init__(self, parent: Unit) -> None:
         self.parent = parent
+        self.failed_steps: dict[Span, Span | None] = dict.fromkeys(parent.tops)
+        self.passed_on: dict[Span, _Passed] = {}
 
     def lost(self, worker: Unit) -> str | None:
         if worker.answer is not None:
             return None
-        failed_step = next((span for span in self._awaiting(worker) if span.failed), None)
+        failed_step = self._failed_step(worker)
         if not self._is_captured(worker):
             is_own = failed_step is not None and failed_step is worker.dispatch and self.dispatches[failed_step] == 1
             return "The tool call that awaited it failed." if is_own else None
@@ -77,12 +89,14 @@ class _Inbox:
             return "Its siblings' results are in what was read afterwards, and its own is not."
         return None
 
-    def _awaiting(self, worker: Unit) -> list[Span]:
-        found = []
-        for span in tree.ancestors(worker.tops[0]):
-            if span.owner is not self.parent or span in self.parent.tops:
-                break
-            found.append(span)
+    def _failed_step(self, worker: Unit) -> Span | None:
+        """The nearest of the parent's own steps around it that failed. Siblings share the climb."""
+        step, climbed = worker.tops[0].parent, []
+        while step is not None and step not in self.failed_steps and step.owner is self.parent and not step.failed:
+            climbed.append(step)
+            step = step.parent
+        found = self.failed_steps.get(step, step) if step is not None and step.owner is self.parent else None
+        self.failed_steps.update(dict.fromkeys(climbed, found))
         return found
 
     @cached_property
@@ -106,24 +120,18 @@ class _Inbox:
         return last.content is not None and not last.clipped and bool(last.content.received())
 
     @cached_property
-    def text(self) -> str:
+    def text(self) -> Haystack:
         """Calls inside tools count, since they may be summarising a result; so does the parent's own answer."""
         first_end = min(worker.end for worker in self.parent.children)
         calls = [span for span in self.parent.turns + self.parent.side_calls if span.end >= first_end]
         calls += [w.turns[0] for w in self.parent.children if w.turns and w.start >= first_end]
         taken = [span.content.received() for span in calls if span.content]
-        return "\n".join([*taken, *(top.content.result() for top in self.parent.agents if top.content)])
-
-    @cached_property
-    def phrase(self) -> str:
-        return phrase(self.text)
-
-    @cached_property
-    def vocabulary(self) -> set[str]:
-        return set(self.phrase.split())
+        return Haystack("\n".join([*taken, *(top.content.result() for top in self.parent.agents if top.content)]))
 
     def _arrived_whole(self, worker: Unit) -> bool:
-        return self.results[worker] in self.text or any(phrase(text) in self.phrase for text in results_of(worker))
+        return self.text.repeats(self.results[worker]) or any(
+            map(self.text.repeats, islice(results_of(worker), 1, None))
+        )
 
     @cached_property
     def siblings_arrived(self) -> bool:
@@ -147,11 +155,11 @@ class _Inbox:
         said, given = words(self.results[worker]), set(task.split())
         own = {word for word in said if self.word_owners[word] == 1 and word not in given}
         own = {word for word in own if len(word) > 3 or not word.isalpha() or not word.isascii()}
-        if len(own & self.vocabulary) > _TRACE_OF_A_RESULT * len(own):
+        if len(own & self.text.vocabulary) > _TRACE_OF_A_RESULT * len(own):
             return True
-        openings = (f" {' '.join(said[:n])} " for n in _OPENING_WORDS if self.openings[tuple(said[:n])] == 1)
-        opening = next((opening for opening in openings if opening not in task), None)
-        return (opening is not None and opening in self.phrase) or self._was_reshaped(worker, own)
+        openings = (said[:n] for n in _OPENING_WORDS if self.openings[tuple(said[:n])] == 1)
+        opening = next((opening for opening in openings if f" {' '.join(opening)} " not in task), None)
+        return (opening is not None and self.text.has_in_order(opening)) or self._was_reshaped(worker, own)
 
     def _was_reshaped(self, worker: Unit, own_words: set[str]) -> bool:
         """The tool that waited for it passed on a field of its result, or the place where it was filed."""
@@ -160,11 +168,15 @@ class _Inbox:
             return tool is not None and not tool.failed
         if tool.end < worker.end - _SLACK:
             return False
-        passed = (tool.content.result() if tool.content else "") or self.other_replies
-        return not own_words.isdisjoint(words(passed)) or _PLACE.search(passed) is not None
+        if tool not in self.passed_on:
+            reply = tool.content.result() if tool.content else ""
+            self.passed_on[tool] = _passed(reply) if reply else self.other_replies
+        passed = self.passed_on[tool]
+        return passed.names_a_place or not own_words.isdisjoint(passed.words)
 
     @cached_property
-    def other_replies(self) -> str:
+    def other_replies(self) -> _Passed:
         """What tools told the parent, besides results passed on whole. It stands in where tool spans hold no text."""
         content, results = self.parent.turns[-1].content, set(map(phrase, self.results.values()))
-        return "\n".join(reply for reply in (content.tool_replies() if content else ()) if phrase(reply) not in results)
+        replies = content.tool_replies() if content else []
+        return _passed("\n".join(reply for reply in replies if phrase(reply) not in results))

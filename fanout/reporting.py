@@ -9,6 +9,7 @@ from fanout.retries import task_of
 from fanout.rules import findings_of, fit_answers, has_contract
 from fanout.span import Span, in_time_order
 from fanout.states import awaits_approval
+from fanout.tree import UNKNOWN_PARENT
 from fanout.units import Fanout, Unit
 from fanout.verdicts import summary_of, verdict_of
 from fanout.wording import short
@@ -36,7 +37,7 @@ def report(run: Fanout, run_id: str, trace_ids: list[str], prices_version: str) 
         start_ns=start,
         end_ns=max(top.last_end for top in run.lead.tops),
         trace_ids=trace_ids,
-        span_count=sum([span.parent_id >= 0 for span in run.spans]),
+        span_count=_arrived(run.spans),
         spend=spend.total(unit.spend for unit in units),
         lead_spend=run.lead.spend,
         gate_spend=run.gates.spend,
@@ -70,6 +71,10 @@ def report(run: Fanout, run_id: str, trace_ids: list[str], prices_version: str) 
         ),
         curve=spend.curve(run, start),
     )
+
+
+def _arrived(spans: list[Span]) -> int:
+    return sum([span.parent_id != UNKNOWN_PARENT for span in spans])
 
 
 def _id(parent: Unit | None) -> str | None:
@@ -168,7 +173,7 @@ def report_failure(spans: list[Span], run_id: str, trace_ids: list[str], prices_
         start_ns=first.start,
         end_ns=max(span.end for span in spans),
         trace_ids=trace_ids,
-        span_count=len(spans),
+        span_count=_arrived(spans),
         spend=Spend(unpriced_calls=1),
         lead_spend=Spend(),
         gate_spend=Spend(),

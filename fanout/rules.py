@@ -108,7 +108,8 @@ def tool_outside_contract(run: Fanout) -> Iterator[Finding]:
     for worker in run.workers:
         if names := _beyond([tool.label for tool in worker.tools if tool.label], worker.tags.get("contract_tools")):
             message = f"{worker.label} ran {listing(names)}, which its contract does not allow."
-            spans = [tool.ref for tool in worker.tools if tool.label in names][:_MOST_SPANS]
+            forbidden = set(names)
+            spans = [tool.ref for tool in worker.tools if tool.label in forbidden][:_MOST_SPANS]
             yield Finding(Rule.TOOL_OUTSIDE_CONTRACT, message, [worker.id], spans)
 
 
@@ -130,16 +131,20 @@ def contract_widened(run: Fanout) -> Iterator[Finding]:
                 yield _about(Rule.CONTRACT_WIDENED, message, worker)
 
 
-def _is_optional(unit: Unit | None) -> bool:
-    while unit is not None and not unit.tags.get("contract_optional"):
-        unit = unit.parent
-    return unit is not None
+def _needed(run: Fanout) -> Iterator[Unit]:
+    """The workers that are not optional, nor under one that is."""
+    optional: set[Unit] = set()
+    for worker in run.workers:
+        if worker.tags.get("contract_optional") or worker.parent in optional:
+            optional.add(worker)
+        else:
+            yield worker
 
 
 def policy_ignored(run: Fanout) -> Iterator[Finding]:
     """`on_error` is `fail`, a worker failed, and the lead did not report failure."""
     if run.lead.tags.get("on_error") == "fail" and run.outcome in (Outcome.SUCCESS, Outcome.PARTIAL):
-        failed = [w for w in run.workers if w.state is State.FAILED and not _is_optional(w)]
+        failed = [worker for worker in _needed(run) if worker.state is State.FAILED]
         if failed:
             names = listing([worker.label for worker in failed])
             message = f"The run was to fail on any error, {names} failed, and the lead did not report failure."
@@ -187,12 +192,13 @@ def slices_overlap(run: Fanout) -> Iterator[Finding]:
     """Merged siblings of different slices, in one phase, covered the same item."""
     first_to_cover: defaultdict[tuple[Unit, str | None], dict[str, Unit]] = defaultdict(dict)
     for attempts in run.slices:
+        same_slice = set(attempts.workers)
         for worker in attempts.workers:
             if worker.state is not State.MERGED:
                 continue
             covered, items = first_to_cover[attempts.parent, worker.tags.get("phase")], worker.covered
             if not covered.keys().isdisjoint(items):
-                twice = [item for item in items if covered.get(item, worker) not in attempts.workers]
+                twice = [item for item in items if covered.get(item, worker) not in same_slice]
                 if others := list(dict.fromkeys(covered[item] for item in twice)):
                     message = f"{worker.label} covered {listing(twice)}, as did {listing([o.label for o in others])}."
                     yield _about(Rule.SLICES_OVERLAP, message, *others, worker)
@@ -229,8 +235,8 @@ def bad_tag(run: Fanout) -> Iterator[Finding]:
     for fault in (run.top.source.tags or {}).get("unreadable", ()):
         spans[fault].append(run.top)
     for (name, expected), found in sorted(spans.items()):
-        named = [(span.tags or {}).get("worker_id") or span.owner.id for span in found if span.owner]
-        workers = [worker.id for worker in run.workers if worker.id in set(named[:_MOST_SPANS])]
+        named = {(span.tags or {}).get("worker_id") or span.owner.id for span in found[:_MOST_SPANS]}
+        workers = [worker.id for worker in run.workers if worker.id in named]
         message = f"{name} was ignored on {counted(len(found), 'span')}: its value should be {expected}."
         yield Finding(Rule.BAD_TAG, message, workers, [span.ref for span in found[:_MOST_SPANS]])
 

@@ -1,6 +1,7 @@
 """A lead that wakes, in a new trace of its session, to read a background worker."""
 
 from collections import defaultdict
+from heapq import heappop, heappush
 
 from fanout import tree
 from fanout.joins import WAKE_WINDOW, in_order
@@ -36,8 +37,8 @@ def join_wakes(parts: list[Part]) -> list[Part]:
 
 
 def _join_session(turns: list[Part]) -> list[Part]:
-    runs = []
-    waiting: list[tuple[int, Part]] = []  # when a background worker ended, and its run
+    runs: list[Part] = []
+    waiting: list[tuple[int, int]] = []  # a heap: when a background worker ended, and the index of its run
     busy_since = free_at = 0
     for turn in turns:
         start, ends = turn.start_ns, background_ends(turn)
@@ -45,13 +46,16 @@ def _join_session(turns: list[Part]) -> list[Part]:
             busy_since = start
         # A worker wakes the lead once: as it ends or, where the lead was busy then, as the lead comes free.
         earliest = max(busy_since - _WAKES_WITHIN, start - WAKE_WINDOW)
-        waiting = sorted((worker for worker in waiting if worker[0] >= earliest), key=lambda worker: worker[0])
+        while waiting and waiting[0][0] < earliest:
+            heappop(waiting)
         if waiting and waiting[0][0] <= start + _SLACK:
-            run = waiting.pop(0)[1]
-            _wake(run, turn)
+            index = heappop(waiting)[1]
+            _wake(runs[index], turn)
         else:
-            runs.append(run := turn)
-        waiting += [(end, run) for end in ends]
+            index = len(runs)
+            runs.append(turn)
+        for end in ends:
+            heappush(waiting, (end, index))
         free_at = max(free_at, turn.end_ns)
     return runs
 

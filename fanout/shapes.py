@@ -84,17 +84,21 @@ def _loop_before_a_merge(agents: list[Span]) -> set[Span]:
     *earlier, last = agents
     turns = Counter(label for label, _ in groupby(agent.label for agent in agents))
     earlier = [agent for agent in earlier if agent.label != last.label]
-    if any(agent.failed and not _stands_in(last, agent, agents) for agent in earlier):
+    failed = [agent for agent in earlier if agent.failed]
+    if failed and not _stands_in(last, failed, agents):
         return set(earlier)
     if max(turns.values()) > 1:
         return set()  # agents that take turns are a loop, such as a draft and its review
     runs = Counter(agent.label for agent in earlier)
-    return {agent for agent in earlier if runs[agent.label] > 1 and not all(a.failed for a in earlier)}
+    return {agent for agent in earlier if runs[agent.label] > 1 and len(failed) < len(earlier)}
 
 
-def _stands_in(last: Span, failed: Span, agents: list[Span]) -> bool:
+def _stands_in(last: Span, failed: list[Span], agents: list[Span]) -> bool:
     """The last agent is a fallback: nothing before it gave a result to merge, or it was given the same task."""
-    return all(agent.failed for agent in agents[:-1]) or _first_task(last) == _first_task(failed) != ""
+    if all(agent.failed for agent in agents[:-1]):
+        return True
+    task = _first_task(last)
+    return bool(task) and all(_first_task(agent) == task for agent in failed)
 
 
 def _first_task(agent: Span) -> str:

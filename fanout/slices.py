@@ -13,11 +13,11 @@ def find_slices(run: Fanout) -> None:
     run.lead.counts = True
     admitted = {run.lead: folded(run.lead.tags.get("disclosed", ()))}
     for parent in (run.lead, *run.workers):
+        if not parent.children and "plan" not in parent.tags:
+            continue
         if parent.parent is not None:
             own = parent.tags.get("disclosed")
             admitted[parent] = admitted[parent.parent] | folded(own) if own else admitted[parent.parent]
-        if not parent.children and "plan" not in parent.tags:
-            continue
         on_the_way = parent.counts and parent.delivered
         slices = _attempts_under(parent)
         for attempts in slices:
@@ -41,6 +41,10 @@ def _attempts_under(parent: Unit) -> list[Attempts]:
             uncontracted.append(worker)
         else:
             by_contract.setdefault(contract_id, []).append(worker)
+    if by_contract and not all(worker.tagged for worker in uncontracted):
+        # Only one of two attempts may have been tagged.
+        lone = {by_contract.pop(key)[0] for key, workers in list(by_contract.items()) if len(workers) == 1}
+        uncontracted = [worker for worker in parent.children if worker in lone or "contract_id" not in worker.tags]
     groups = [*by_contract.values(), *chain_attempts(uncontracted)]
     return [Attempts(workers[0].label, parent, workers) for workers in groups]
 
@@ -70,7 +74,9 @@ def _never_ran(parent: Unit, ran: list[Attempts], run: Fanout, on_the_way: bool,
         known = _names(run.workers)  # a lead's plan may name what its workers dispatch
     unmatched = [name for key, name in planned.items() if key not in known]
     # A worker with no contract id may be any of the planned slices.
-    anonymous = [s for s in ran if "contract_id" not in s.workers[0].tags and _names(s.workers).isdisjoint(planned)]
+    anonymous = [
+        s for s in ran if "contract_id" not in s.workers[0].tags and planned.keys().isdisjoint(_names(s.workers))
+    ]
     unmatched.sort(key=lambda name: name.casefold() in admitted)
     is_certain = run.ended and not run.lost_workers and not run.running
     found = [Attempts(name, parent, [], on_the_way) for name in unmatched[len(anonymous) :]]
@@ -89,8 +95,11 @@ def _uncovered(parent: Unit, admitted: set[str]) -> list[Uncovered]:
     found = []
     for worker in partly:
         if left := [item for item in worker.tags.get("contract_boundary", ()) if item.casefold() not in covered]:
-            owned = admitted | folded(worker.tags.get("disclosed", ()))
-            whole = not owned.isdisjoint(_names([worker]))
-            hidden = [item for item in left if not whole and item.casefold() not in owned]
-            found.append(Uncovered(worker, hidden, [item for item in left if whole or item.casefold() in owned]))
+            own = folded(worker.tags.get("disclosed", ()))
+            whole = any(name in admitted or name in own for name in _names([worker]))
+            gap = Uncovered(worker, [], [])
+            for item in left:
+                is_admitted = whole or item.casefold() in admitted or item.casefold() in own
+                (gap.disclosed if is_admitted else gap.hidden).append(item)
+            found.append(gap)
     return found

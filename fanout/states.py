@@ -131,7 +131,8 @@ def _between(call: Span, worker: Unit) -> list[Span]:
     for span in tree.ancestors(call):
         if span.owner is not worker:
             break
-        found.append(span)
+        if not (span.kind is CALL and span.end <= call.start):  # an earlier call, whose context was left open
+            found.append(span)
     return found
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Final
 
 from fanout.span import AGENT, CALL, CHECK, HANDOFF, NODE, OTHER, TOOL, Span, in_time_order
-from fanout.tags import Tags, names_gate, names_worker
+from fanout.tags import Tags, names_gate, names_lead, names_worker
 
 # What a span holds. The "own" bits stop at the next agent, tool, gate or tagged worker down.
 OWN_CALL: Final = 1
@@ -24,7 +24,7 @@ UNKNOWN_PARENT: Final = -1
 def grow(spans: list[Span]) -> list[Span]:
     """Link `spans`, which come in time order, and return their tops. Adds a stand-in for each announced span."""
     by_id = {span.span_id: span for span in spans}
-    for marker in [span for span in spans if span.announces_parent and span.parent_id]:
+    for marker in [span for span in spans if span.announces_parent]:
         _announce(marker, by_id, spans)
     tops = []
     for span in spans:
@@ -45,12 +45,16 @@ def _announce(marker: Span, by_id: dict[int, Span], spans: list[Span]) -> None:
     """Move a start marker's tags to the span that it announces."""
     tags: Tags = marker.tags or {}
     marker.tags = None
+    if not marker.parent_id:
+        return
     if tags.pop("marker", None) and not names_worker(tags):
         tags.setdefault("role", "lead")
     if (announced := by_id.get(marker.parent_id)) is None:
         announced = by_id[marker.parent_id] = stand_in(marker)
         announced.name, announced.label = tags.get("task", marker.name), marker.label
         spans.append(announced)
+    if announced.tags and names_lead(announced.tags) and names_worker(tags):
+        return  # it was put beside the worker, not under it
     if announced.tags and "role" in announced.tags:
         tags.pop("role", None)
     announced.tags = tags | (announced.tags or {}) or None
@@ -154,6 +158,14 @@ def is_of_a_run(span: Span) -> bool:
 def ancestors(span: Span) -> Iterator[Span]:
     while (parent := span.parent) is not None:
         yield (span := parent)
+
+
+def descendants(span: Span) -> Iterator[Span]:
+    """The nearest first."""
+    found = list(span.children or ())
+    for inner in found:
+        yield inner
+        found += inner.children or ()
 
 
 def release(spans: Iterable[Span]) -> None:

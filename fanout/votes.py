@@ -1,14 +1,16 @@
 """What the gate said of each worker, and whether it was merged."""
 
+from collections import deque
+
 from fanout.report import Answer, Vote
-from fanout.span import Span, in_end_order
+from fanout.span import Finish, Span, finish_of, in_end_order
 from fanout.units import Fanout, Unit
 
 
 def count_votes(worker: Unit) -> None:
     """Each voter's latest answer counts, and a pass needs a strict majority."""
-    latest: dict[object, Answer] = {}
-    unnamed: list[Span] = []
+    latest: dict[str, Answer] = {}
+    unnamed: deque[tuple[Span, Answer]] = deque()
     for span in sorted(worker.tagged_spans, key=in_end_order):
         if (tags := span.tags) is None or (answer := tags.get("gate_answer")) is None:
             continue
@@ -17,14 +19,14 @@ def count_votes(worker: Unit) -> None:
         worker.votes.append(vote)
         if subject is not None:
             continue
-        if voter is None:
-            # Unnamed gates that ran side by side are separate voters; otherwise the later overrules the earlier.
-            for earlier in unnamed:
-                if earlier.end <= span.start or earlier.owner is worker or span.owner is worker:
-                    del latest[earlier]
-            unnamed = [earlier for earlier in unnamed if earlier in latest] + [span]
-        latest[voter or span] = answer
-    if answers := list(latest.values()):
+        if voter is not None:
+            latest[voter] = answer
+            continue
+        # Unnamed gates that ran side by side are separate voters; otherwise the later overrules the earlier.
+        while unnamed and (unnamed[0][0].end <= span.start or worker in (unnamed[0][0].owner, span.owner)):
+            unnamed.popleft()
+        unnamed.append((span, answer))
+    if answers := [*latest.values(), *(answer for _, answer in unnamed)]:
         if 2 * answers.count(Answer.PASS) > len(answers):
             worker.answer = Answer.PASS
         else:
@@ -49,17 +51,24 @@ def read_merges(run: Fanout) -> None:
             worker.merged = _latest_flag(worker)
     run.records_merges = bool(run.merges) or any(worker.merged is not None for worker in run.workers)
     if run.records_merges and run.ended:
-        for worker in run.workers:
-            if worker.merged is None and (worker.tagged or worker.parent in named_parents) and not _garbled(worker):
-                worker.merged = False
+        silent = [w for w in run.workers if w.merged is None and (w.tagged or w.parent in named_parents)]
+        if silent and not any(_garbled(span, "fanout.merge.workers") for span in run.spans):
+            for worker in silent:
+                worker.merged = None if any(_garbled(span, "fanout.merged") for span in worker.tagged_spans) else False
 
 
 def _is_named(worker: Unit, names: set[str]) -> bool:
     if worker.id.casefold() in names:
         return True
-    # A name or a contract id stands for the attempt that was kept, never for one that was refused.
+    # A name or a contract id stands for the attempt that was kept, never for one that was refused or failed.
     is_meant = any(name and name.casefold() in names for name in (worker.tags.get("contract_id"), worker.name))
-    return is_meant and worker.answer in (None, Answer.PASS) and worker.tags.get("merged", True)
+    return is_meant and worker.tags.get("merged", True) and _could_be_kept(worker)
+
+
+def _could_be_kept(worker: Unit) -> bool:
+    if worker.answer is not None:
+        return worker.answer is Answer.PASS
+    return not any(span.failed or finish_of(span) is Finish.REFUSED for span in worker.tops[-1:] + worker.turns[-1:])
 
 
 def _latest_flag(worker: Unit) -> bool | None:
@@ -68,6 +77,6 @@ def _latest_flag(worker: Unit) -> bool | None:
     return (max(flagged, key=in_end_order).tags or {})["merged"] if flagged else None
 
 
-def _garbled(worker: Unit) -> bool:
-    """A merge flag that cannot be read is no evidence that the worker was left out."""
-    return any(name == "fanout.merged" for name, _ in worker.tags.get("unreadable", ()))
+def _garbled(span: Span, tag: str) -> bool:
+    """A merge flag or list that cannot be read is no evidence that a worker was left out."""
+    return span.tags is not None and any(name == tag for name, _ in span.tags.get("unreadable", ()))

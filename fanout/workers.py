@@ -1,5 +1,7 @@
 """Giving every span of a run to the lead, the gates or a worker."""
 
+from collections import Counter
+
 from fanout import tree
 from fanout.shapes import Scope, is_hollow_twin, working_agents, working_nodes, working_steps, working_tools
 from fanout.span import AGENT, CALL, CHECK, HANDOFF, NODE, OTHER, TOOL, Span, in_time_order
@@ -188,8 +190,9 @@ class _Walk:
 
     def deliver_votes(self) -> None:
         """Gates name their worker by id, or lie under it. A worker known only from its gate is still a worker."""
-        names = [worker.name for worker in self.run.workers if not worker.tagged] if self.votes else []
-        by_name = {w.name: w for w in self.run.workers if names and not w.tagged and names.count(w.name) == 1}
+        inferred = [worker for worker in self.run.workers if not worker.tagged] if self.votes else []
+        namesakes = Counter(worker.name for worker in inferred)
+        by_name = {worker.name: worker for worker in inferred if namesakes[worker.name] == 1}
         for span, unit in self.votes:
             tags: Tags = span.tags or {}
             worker_id = tags.get("worker_id")

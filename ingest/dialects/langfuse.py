@@ -1,34 +1,57 @@
-"""Langfuse's SDKs. Their usage buckets are disjoint: `input` excludes cache, and `output` excludes reasoning."""
+"""Langfuse's SDKs. Their own usage buckets are disjoint, but they also pass on a provider's usage as it came."""
 
 from fanout.money import ZERO
 from fanout.span import AGENT, CALL, CHECK, OTHER, TOOL, Span
-from ingest.dialects.base import Attributes, Dialect, cost, json_object, tokens
+from ingest.dialects.base import Attributes, Dialect, cost, json_object, name, tokens
+from ingest.dialects.failures import ERROR, read_failure
 
 _KEY = "langfuse.observation."
+_INPUT = ("input", "input_tokens", "prompt_tokens", "promptTokens", "prompt_token_count")
+_OUTPUT = ("output", "output_tokens", "completion_tokens", "completionTokens", "candidates_token_count")
+_TOTAL = ("total", "total_tokens", "totalTokens", "total_token_count")
 
 
 def _refine(span: Span, attributes: Attributes) -> None:
-    buckets = {key: tokens(used) or 0 for key, used in json_object(attributes.get(_KEY + "usage_details")).items()}
-    if buckets and not span.has_usage:
-        _read_usage(span, buckets)
+    if not span.has_usage:
+        _read_usage(span, json_object(attributes.get(_KEY + "usage_details")))
     costs = {key: cost(usd) for key, usd in json_object(attributes.get(_KEY + "cost_details")).items()}
     if span.cost is None and (parts := [usd for usd in costs.values() if usd is not None]):
         span.cost = costs["total"] if costs.get("total") is not None else sum(parts, ZERO)
     if span.kind is OTHER and span.model and _KEY + "type" not in attributes:
         span.kind = CALL
     span.aside = span.aside or attributes.get(_KEY + "type") == "embedding"
-    span.failed = span.failed or attributes.get(_KEY + "level") == "ERROR"
+    if attributes.get(_KEY + "level") == "ERROR" and not (span.failed or span.paused):
+        read_failure(span, ERROR, name(attributes.get(_KEY + "status_message")) or "", "", "")
     if span.kind in (AGENT, TOOL):
         span.label = span.label or span.name
 
 
-def _read_usage(span: Span, buckets: dict[str, int]) -> None:
-    def added(*marks: str) -> int:
-        return sum(used for key, used in buckets.items() if any(mark in key for mark in marks))
+def _read_usage(span: Span, usage: Attributes) -> None:
+    counts = _counts(usage)
+    given, made, total = (next((counts[k] for k in keys if k in counts), None) for keys in (_INPUT, _OUTPUT, _TOTAL))
+    buckets = {key: used for key, used in counts.items() if key not in _INPUT + _OUTPUT + _TOTAL}
+    more_in, more_out = _marked(buckets, "input", "cache"), _marked(buckets, "output", "reasoning", "thoughts")
+    if given is None and made is None and not (more_in or more_out):
+        return  # a total alone cannot be priced
+    given, made = given or 0, made or 0
+    if total == given + made:
+        span.tokens_in, span.tokens_out = given, made
+    elif total == given + made + sum(more_out):
+        span.tokens_in, span.tokens_out = given, made + sum(more_out)
+    else:
+        span.tokens_in, span.tokens_out = given + sum(more_in), made + sum(more_out)
+    for details in usage.values():  # what is nested is a share of the count beside it
+        buckets |= _counts(json_object(details))
+    span.cache_read = max(_marked(buckets, "cache_read", "cached"), default=0)
+    span.cache_write = max(_marked(buckets, "cache_creation", "cache_write"), default=0)
 
-    span.tokens_in, span.tokens_out = added("input", "prompt", "cache"), added("output", "completion", "reasoning")
-    span.cache_read = added("cache_read", "cached")
-    span.cache_write = added("cache_creation", "cache_write")
+
+def _counts(usage: Attributes) -> dict[str, int]:
+    return {key: used for key, value in usage.items() if (used := tokens(value)) is not None}
+
+
+def _marked(buckets: dict[str, int], *marks: str) -> list[int]:
+    return [used for key, used in buckets.items() if any(mark in key for mark in marks)]
 
 
 DIALECT = Dialect(

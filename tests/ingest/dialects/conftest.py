@@ -1,0 +1,3 @@
+from tests.fanout.conftest import lead, scene
+
+__all__ = ["lead", "scene"]
