@@ -36,7 +36,7 @@ def register(app: Dash, context: Context) -> None:
     async def show(href: str, _polls: int, _notice: object, shown: Shown | None) -> tuple[Any, Any]:
         return await asyncio.to_thread(_update, context, Address.parse(href, context.prefix), shown)
 
-    in_browser = {  # see assets/navigation.js
+    in_browser: dict[str, list[Input | State]] = {  # see assets/navigation.js
         "pageShown": [Input("shown", "data")],
         "parameterChosen": [Input({"parameter": ALL}, "value"), State("shown", "data")],
     }

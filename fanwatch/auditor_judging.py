@@ -1,5 +1,6 @@
 """Where batches are judged: in this process, or in one of their own so that requests never wait for the GIL."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -18,6 +19,7 @@ from store.derive import Derived, derive
 
 log = logging.getLogger(__name__)
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _judges: list[tuple[Settings, Judge]] = []  # the last two: a dry run with new settings alternates with live audits
 
 
@@ -92,6 +94,8 @@ def _judge(case: Case) -> Derived:
 def _serve_parent() -> None:
     """Ctrl-C is for the parent to handle, and its death, however sudden, ends this process."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     parent = multiprocessing.parent_process()
     assert parent is not None
 

@@ -59,24 +59,29 @@ _JSON_RULES = _ascii(
         *_text_rules(r'(?:\\\\)*\\"'),
     ]
 )
-_JSON_COLUMNS = ("attributes", "events", "links", "resource", "scope", "extra")
-_COLUMNS = {**dict.fromkeys(_JSON_COLUMNS, _JSON_RULES), "name": _PLAIN_RULES, "status_message": _PLAIN_RULES}
+_COLUMNS = {
+    ("attributes", "events", "links", "resource", "scope", "extra"): _JSON_RULES,
+    ("name", "status_message"): _PLAIN_RULES,
+}
 
 
 def _any_of(rules: Rules) -> str:
     return "|".join(pattern for pattern, _ in rules)
 
 
-_SUSPECTS = [pl.col(name).unique().str.contains(_any_of(rules)).any() for name, rules in _COLUMNS.items()]
-
-
 def mask_credentials(spans: pl.DataFrame) -> pl.DataFrame:
-    suspects = spans.select(_SUSPECTS).row(0, named=True)
-    return spans.with_columns(_masked(spans[name], _COLUMNS[name]) for name in _COLUMNS if suspects[name])
+    for names, rules in _COLUMNS.items():
+        # One search for all of them, as starting one costs more than a small request's text does.
+        texts = pl.concat([spans[name].unique() for name in names], rechunk=True)
+        if texts.str.contains(_any_of(rules)).any():
+            spans = spans.with_columns(_masked(spans[name], rules) for name in names)
+    return spans
 
 
 def _masked(column: pl.Series, rules: Rules) -> pl.Series:
     rows = column.str.contains(_any_of(rules)).arg_true()
+    if rows.is_empty():
+        return column
     texts = column[rows]
     for pattern, replacement in rules:
         texts = texts.str.replace_all(pattern, replacement)
