@@ -12,6 +12,7 @@ from fanout.report import Verdict
 from fanwatch.auditor_batch import Batch, Work
 from fanwatch.auditor_changes import ReauditResult
 from fanwatch.auditor_judging import Judging
+from fanwatch.auditor_waiting import Progress, await_auditors
 from fanwatch.settings import Settings
 from store import Store, StoreUnavailable
 from store.audits import BATCH_WEIGHT, batches
@@ -23,8 +24,11 @@ log = logging.getLogger(__name__)
 _GATHER_SECONDS = 0.2  # a trickle of spans is audited in a few batches a second, not in hundreds
 _RETRY_SECONDS = 1.0
 _NEVER = 2**63
+_SHARED_BATCHES = 4  # in one, as a commit to a shared store is slow to begin and makes the other auditors wait
+# Nothing wakes an auditor when another process stores spans, or audits a run that may stall.
+_POLL_SECONDS = 0.1
+_STALL_POLL_NS = 5 * 10**9
 
-Progress = Callable[[int, int], None]  # spans done, spans in all
 NextWork = Callable[[Batch | None], Work | None]  # given the batch that is still under way
 
 
@@ -65,6 +69,8 @@ class Auditor:
     def catch_up(self, progress: Progress | None = None) -> None:
         """Audit every span that was appended before this call, whether or not the thread runs."""
         began = time.time_ns()
+        if await_auditors(self._store, began, progress):
+            return
         total = self._store.engine.backlog().spans
 
         def next_work(ahead: Batch | None) -> Work | None:
@@ -134,12 +140,20 @@ class Auditor:
             failing = False
             self._stopped.wait(began + _GATHER_SECONDS - time.monotonic())
             due_ns = min(self._next_stall_ns, self._next_deferred_ns)
-            self._woken.wait(None if due_ns == _NEVER else min(60, (due_ns - time.time_ns()) / 1e9))
+            longest = _POLL_SECONDS if self._store.peers.possible else 60
+            self._woken.wait(min(longest, (due_ns - time.time_ns()) / 1e9))
 
     def _audit(self, next_work: NextWork, finish: Callable[[Batch], None] | None = None) -> None:
         """While one batch is judged, the one before is committed and the one after is read."""
-        audits = self._store.audits
+        audits, peers = self._store.audits, self._store.peers
         finish = finish or (lambda batch: self._commit(batch, batch.finish()))
+
+        def conclude(batch: Batch) -> None:
+            if peers.possible:
+                batch.complete()  # so that the others wait for as little judging as possible
+            with peers.exclusive():
+                finish(batch)
+
         while not self._stopped.is_set():
             with audits.turn:
                 ahead = None
@@ -147,11 +161,11 @@ class Auditor:
                     work = next_work(ahead)
                     batch = Batch(audits, self._judging, work, ahead) if work else None
                     if ahead:
-                        finish(ahead)
+                        conclude(ahead)
                     if batch is None:
                         return
                     ahead = batch
-                finish(ahead)
+                conclude(ahead)
 
     def _commit(self, batch: Batch, succession: Succession) -> None:
         batch.commit(succession)
@@ -169,7 +183,8 @@ class Auditor:
         if ahead and not ahead.work.is_full:
             return None  # caught up: let spans gather
         after = ahead.work.position if ahead else None
-        arrivals = self._store.engine.arrivals(after, BATCH_WEIGHT)
+        weight = BATCH_WEIGHT * (_SHARED_BATCHES if self._store.peers.possible else 1)
+        arrivals = self._store.engine.arrivals(after, weight)
         under_way = ahead.loaded if ahead else set()
         again, stalling = self._rested() - under_way, self._stalled() - under_way
         if not (arrivals or again or stalling):
@@ -185,7 +200,7 @@ class Auditor:
 
     def _rested(self) -> frozenset[str]:
         now = time.time_ns()
-        deferred = self._store.audits.deferred()
+        deferred = self._store.peers.share.owned(self._store.audits.deferred())
         self._next_deferred_ns = deferred["rest_until_ns"][0] if len(deferred) else _NEVER
         return _ids(*batches(deferred.filter(pl.col("rest_until_ns") <= now))[:1])
 
@@ -194,9 +209,10 @@ class Auditor:
             return frozenset()
         now, waiting = time.time_ns(), self._store.engine.backlog()
         heard_until = waiting.since_ns if waiting.spans else now  # what ends a run may be among those
-        traces = self._store.audits.unfinished()
+        traces = self._store.peers.share.owned(self._store.audits.unfinished())
         stalls = [self._stalls_at(*row) for row in traces["service", "quiet_ns"].iter_rows()]
-        self._next_stall_ns = max(min(stalls, default=_NEVER), now + 200_000_000)
+        latest = now + _STALL_POLL_NS if self._store.peers.possible else _NEVER
+        self._next_stall_ns = max(min([*stalls, latest]), now + 200_000_000)
         return _ids(*batches(traces.filter(pl.Series(stalls, dtype=pl.Int64) <= heard_until))[:1])
 
     def _stalls_at(self, service: str, arrived_ns: int) -> int:

@@ -16,6 +16,8 @@ from store.derive import Derived
 from store.engine import ARRIVED
 from store.succession import Succession
 
+_Version = tuple[int, int, bool]  # a trace's audit_seq, span_count and deferred: any write of its row changes one
+
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
@@ -37,6 +39,11 @@ class Batch:
         """`ahead` is the batch before, if it is not committed yet."""
         self.work = work
         self._audits, self._judging = audits, judging
+        self._ahead = ahead if audits.peers.possible else None
+        self._versions: dict[str, _Version | None] = {}  # of the loaded traces' rows, as they were before loading
+        self._judged_again: set[str] = set()
+        self._audit_seq = 0  # of its commit
+        self._derived: Derived | None = None
         self._known = widest(work.arrived, *([ahead.extents] if ahead else []))
         self._changed = set(work.arrived["trace_id"]) | work.again | work.stalling
         stored = audits.traces(self._changed)
@@ -60,15 +67,20 @@ class Batch:
         return int(self._receipts.select(pl.min("arrived_ns")).item())
 
     def finish(self) -> Succession:
-        """Judge further traces, until no stored one belongs with the loaded ones."""
-        derived = self._judging.result(self._case, self._future)
+        """Its result stands only until another process writes."""
+        return self._audits.compare(*self.complete())
+
+    def complete(self) -> tuple[Derived, pl.DataFrame]:
+        """Judge further traces, until no stored one belongs with the loaded ones. Gives their `run_traces` too."""
+        derived = self._derived or self._judging.result(self._case, self._future)
         while True:
             links = self._audits.links(derived.links, self.loaded)
             mates = self._audits.run_traces(self.loaded)
             needed = needed_traces(self._changed & self.loaded, self.loaded, links)
-            needed |= set(mates["trace_id"]) - self.loaded
+            needed |= set(mates["trace_id"]) - self.loaded | self._outdated()
             if not needed:
-                return self._audits.compare(derived, mates)
+                self._derived = derived
+                return derived, mates
             involved = self.loaded | needed
             pairs = [(link.key, link.trace_id) for link in links if link.trace_id in involved]
             groups = _connected(needed, [*pairs, *mates.iter_rows(), *derived.run_traces.iter_rows()])
@@ -82,13 +94,25 @@ class Batch:
             .join(self.work.arrived["trace_id", "new_spans"], on="trace_id", how="left")
             .with_columns(pl.col("new_spans").fill_null(0))
         )
-        self._audits.commit(
+        self._audit_seq = self._audits.commit(
             succession,
             self._receipts,
             deferring,
             stalls_are_news=not self.work.rebuilding,
             position=self.work.position,
         )
+
+    def _outdated(self) -> set[str]:
+        """Loaded traces that have been written since, perhaps from spans that this batch has not seen."""
+        if not self._audits.peers.possible:
+            return set()
+        ahead, self._ahead = self._ahead, None
+        versions = _versions(self._audits.traces(self.loaded))
+        if ahead:  # what it read before this batch did is no news
+            for trace_id in self.loaded & ahead.loaded - ahead._judged_again:
+                if (version := versions.get(trace_id)) and version[0] == ahead._audit_seq and not version[2]:
+                    self._versions[trace_id] = version
+        return {trace_id for trace_id in self.loaded if versions.get(trace_id) != self._versions[trace_id]}
 
     def _judge_again(self, derived: Derived, groups: list[set[str]], stored: pl.DataFrame) -> Derived:
         """Each group is judged as a whole, now or once a large run in it has rested."""
@@ -100,12 +124,16 @@ class Batch:
                 wanted |= group
         affected = set[str]().union(*groups)
         self.loaded = self.loaded - affected | wanted
+        self._judged_again |= wanted
         case, future, receipts = self._start(wanted, stored)
         self._receipts = pl.concat([self._receipts.remove(pl.col("trace_id").is_in(list(affected))), receipts])
         return derived.without_traces(affected) + self._judging.result(case, future)
 
     def _start(self, trace_ids: set[str], stored: pl.DataFrame) -> tuple[Case, Future[Derived], pl.DataFrame]:
         extents = widest(self._known, stored).filter(pl.col("trace_id").is_in(list(trace_ids)))
+        if self._audits.peers.possible:
+            versions = _versions(stored)
+            self._versions |= {trace_id: versions.get(trace_id) for trace_id in trace_ids}
         self._changed |= trace_ids & set(stored.filter("deferred")["trace_id"])
         stalling = self._long_quiet(stored) if self.work.rebuilding else self.work.stalling
         loaded = self._audits.load(extents, stored, stalling)
@@ -121,6 +149,11 @@ class Batch:
         if self.work.rebuilding:
             return {}
         return dict(stored.filter(pl.col("rest_until_ns") > time.time_ns())["trace_id", "rest_until_ns"].iter_rows())
+
+
+def _versions(traces: pl.DataFrame) -> dict[str, _Version]:
+    rows = traces["trace_id", "audit_seq", "span_count", "deferred"].iter_rows()
+    return {trace_id: (audit_seq, span_count, deferred) for trace_id, audit_seq, span_count, deferred in rows}
 
 
 def _connected(seeds: Collection[str], pairs: Iterable[tuple[str, str]]) -> list[set[str]]:

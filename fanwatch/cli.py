@@ -1,6 +1,7 @@
 """The `fanwatch` command."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from fanwatch.commands.backup import backup
 from fanwatch.commands.check import check
+from fanwatch.commands.copy import copy
 from fanwatch.commands.cost import cost
 from fanwatch.commands.delete import delete
 from fanwatch.commands.demo import demo
@@ -58,12 +60,14 @@ app.command("import")(import_)
 app.command("export")(export)
 app.command("reaudit")(reaudit)
 app.command("backup")(backup)
+app.command("copy")(copy)
 app.command("prune")(prune)
 app.command("delete")(delete)
 app.add_typer(prices, name="prices")
 
 
 def main() -> None:
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # frames are small, and a pool costs more than it gains
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # span text may hold what the terminal's encoding cannot
     try:

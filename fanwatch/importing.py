@@ -14,6 +14,7 @@ from fanwatch.terminal import Progress
 from fanwatch.workspace import Workspace
 from ingest.files import FileBatch, read_stream
 from ingest.settings import MIB, IngestSettings
+from store.frames import gathered
 
 _COMMIT_BYTES = 8 * MIB  # a folder of small files must not cost a commit each
 
@@ -51,7 +52,7 @@ def import_files(session: Session, own: IngestSettings, read: Reader, size: int 
 
     with ThreadPoolExecutor(1) as writer:  # one commit goes on while the next is read
         commit: Future[None] | None = None
-        for spans in _gathered(counted()):
+        for spans in gathered(counted(), _COMMIT_BYTES):
             if commit:
                 commit.result()
             commit = writer.submit(session.run, StoreHistory(spans=spans), progress)
@@ -71,16 +72,3 @@ def import_upload(workspace: Workspace, name: str, content: BinaryIO) -> Importe
         progress=lambda *_: None,
     )
     return Imported(tally.spans, tally.problems)
-
-
-def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    waiting: list[pl.DataFrame] = []
-    size = 0.0
-    for frame in frames:
-        waiting.append(frame)
-        size += frame.estimated_size()
-        if size >= _COMMIT_BYTES:
-            yield pl.concat(waiting, rechunk=True)
-            waiting, size = [], 0
-    if waiting:
-        yield pl.concat(waiting, rechunk=True)

@@ -20,7 +20,9 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 class Metrics(Collector):
     """Runs, findings and spend are gauges, since a late span may change a verdict and runs are pruned."""
 
-    def __init__(self, store: Store, destinations: list[str], ingest: Callable[[], ReceiverStats] | None) -> None:
+    def __init__(
+        self, store: Store | None, destinations: list[str], ingest: Callable[[], ReceiverStats] | None
+    ) -> None:
         self._store, self._destinations, self._ingest = store, destinations, ingest
         self._registry = CollectorRegistry(auto_describe=False)
         self._registry.register(self)
@@ -30,41 +32,44 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._audits()
-        yield from self._outbox()
+        if self._store:
+            yield from _audits(self._store)
+            yield from _outbox(self._store, self._destinations)
         if self._ingest:
             yield from _ingest(self._ingest())
 
-    def _audits(self) -> Iterator[Metric]:
-        stored = totals(self._store.engine)
-        yield _gauge_by("runs", "Stored runs.", "verdict", _all_of(Verdict, stored.runs))
-        yield _gauge_by("findings", "Findings in stored runs.", "rule", _all_of(Rule, stored.findings))
-        yield _gauge_by("alerts", "Stored alerts.", "state", _all_of(AlertState, stored.alerts))
-        spend = stored.spend
-        tokens = {
-            "input": spend.input_tokens,
-            "output": spend.output_tokens,
-            "cache_read": spend.cache_read_tokens,
-            "cache_write": spend.cache_write_tokens,
-        }
-        yield _gauge("spend_usd", "Dollars spent by stored runs, without unpriced calls.", float(spend.usd))
-        yield _gauge_by("spend_tokens", "Tokens of stored runs. Input includes the cache.", "type", tokens)
-        yield _gauge("unpriced_calls", "Calls in stored runs with no price or no usage.", spend.unpriced_calls)
-        stats, waiting_since_ns = self._store.spans.stats(), self._store.spans.waiting_since_ns()
-        yield _gauge("spans", "Stored spans.", stats.spans)
-        yield _gauge("audit_pending", "Traces that await an audit.", stats.pending)
-        yield _gauge("audit_lag_seconds", "Age of the oldest span that awaits an audit.", _age(waiting_since_ns))
 
-    def _outbox(self) -> Iterator[Metric]:
-        backlogs = {name: Backlog(name, 0, 0, 0, None) for name in self._destinations}
-        backlogs |= {backlog.destination: backlog for backlog in self._store.alerts.backlog()}
-        figures: list[tuple[str, str, Callable[[Backlog], float]]] = [
-            ("outbox_depth", "Alert messages that await delivery.", lambda backlog: backlog.queued),
-            ("outbox_oldest_seconds", "Age of the oldest of them.", lambda backlog: _age(backlog.oldest_queued_ns)),
-            ("outbox_failed", "Alert messages that were given up.", lambda backlog: backlog.failed),
-        ]
-        for name, meaning, of in figures:
-            yield _gauge_by(name, meaning, "destination", {to: of(backlog) for to, backlog in backlogs.items()})
+def _audits(store: Store) -> Iterator[Metric]:
+    stored = totals(store.engine)
+    yield _gauge_by("runs", "Stored runs.", "verdict", _all_of(Verdict, stored.runs))
+    yield _gauge_by("findings", "Findings in stored runs.", "rule", _all_of(Rule, stored.findings))
+    yield _gauge_by("alerts", "Stored alerts.", "state", _all_of(AlertState, stored.alerts))
+    spend = stored.spend
+    tokens = {
+        "input": spend.input_tokens,
+        "output": spend.output_tokens,
+        "cache_read": spend.cache_read_tokens,
+        "cache_write": spend.cache_write_tokens,
+    }
+    yield _gauge("spend_usd", "Dollars spent by stored runs, without unpriced calls.", float(spend.usd))
+    yield _gauge_by("spend_tokens", "Tokens of stored runs. Input includes the cache.", "type", tokens)
+    yield _gauge("unpriced_calls", "Calls in stored runs with no price or no usage.", spend.unpriced_calls)
+    stats, waiting_since_ns = store.spans.stats(), store.spans.waiting_since_ns()
+    yield _gauge("spans", "Stored spans.", stats.spans)
+    yield _gauge("audit_pending", "Traces that await an audit.", stats.pending)
+    yield _gauge("audit_lag_seconds", "Age of the oldest span that awaits an audit.", _age(waiting_since_ns))
+
+
+def _outbox(store: Store, destinations: list[str]) -> Iterator[Metric]:
+    backlogs = {name: Backlog(name, 0, 0, 0, None) for name in destinations}
+    backlogs |= {backlog.destination: backlog for backlog in store.alerts.backlog()}
+    figures: list[tuple[str, str, Callable[[Backlog], float]]] = [
+        ("outbox_depth", "Alert messages that await delivery.", lambda backlog: backlog.queued),
+        ("outbox_oldest_seconds", "Age of the oldest of them.", lambda backlog: _age(backlog.oldest_queued_ns)),
+        ("outbox_failed", "Alert messages that were given up.", lambda backlog: backlog.failed),
+    ]
+    for name, meaning, of in figures:
+        yield _gauge_by(name, meaning, "destination", {to: of(backlog) for to, backlog in backlogs.items()})
 
 
 def _ingest(stats: ReceiverStats) -> Iterator[Metric]:

@@ -35,7 +35,8 @@ def connect(settings: Settings, *, create: bool = False) -> Iterator[Session]:
         address = read_address(settings.db)
         if address is None:
             raise UserError(
-                f"{settings.db} is held by another command, or by a server that is still starting. Try again shortly."
+                f"{settings.shown_db} is held by another command, or by a server that is still starting. "
+                "Try again shortly."
             ) from None
     else:
         with workspace:

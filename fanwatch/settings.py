@@ -1,8 +1,9 @@
 """Every setting. Flags win over `FANWATCH_*` variables, which win over fanwatch.toml: see `load_settings`."""
 
+import re
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -36,6 +37,10 @@ Seconds = Annotated[float, BeforeValidator(_in_seconds), Field(ge=0, le=10**9, a
 Amount = Annotated[Decimal, Field(ge=0, le=10**15, decimal_places=DOLLAR_PLACES)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
+Role = Literal["ingest", "audit", "web"]
+ROLES: frozenset[Role] = frozenset(get_args(Role))
+_MOST_SHARES = 256
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
@@ -53,7 +58,12 @@ class ServiceSettings(Section):
 class Settings(Section):
     """Plain values: building one reads neither the environment nor a file."""
 
-    db: str = Field(default_factory=lambda: str(platformdirs.user_data_path("fanwatch") / "fanwatch.duckdb"))
+    # A URL may hold a password: show `shown_db`.
+    db: str = Field(
+        default_factory=lambda: str(platformdirs.user_data_path("fanwatch") / "fanwatch.duckdb"), repr=False
+    )
+    roles: Annotated[frozenset[Role], BeforeValidator(_as_list), Field(min_length=1)] = ROLES
+    share: tuple[int, int] = (1, 1)  # this auditor's number, and how many there are
     host: str = Field("127.0.0.1", min_length=1)
     port: Port = HTTP_PORT
     grpc_port: Port | None = None  # None: 4317, or any free port beside another server
@@ -77,12 +87,24 @@ class Settings(Section):
 
     @field_validator("db")
     @classmethod
-    def _expand_home(cls, db: str) -> str:
+    def _check_db(cls, db: str) -> str:
         if not db.strip():
             raise ValueError("name a file")
-        if "://" in db:
-            raise ValueError("name a file, not a URL")
+        if "://" in db or re.match(r"(clickhouses?|chdb):", db, re.IGNORECASE):
+            from store.location import objection_to_url  # slow to load
+
+            if objection := objection_to_url(db):
+                raise ValueError(objection)
         return str(Path(db).expanduser()) if db.startswith("~/") else db
+
+    @field_validator("share", mode="before")
+    @classmethod
+    def _read_share(cls, share: object) -> tuple[int, int]:
+        text = "/".join(map(str, share)) if isinstance(share, list | tuple) else str(share)
+        found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+        if not (found and 1 <= int(found[1]) <= int(found[2]) <= _MOST_SHARES):
+            raise ValueError(f'write it as "2/3", for the second of three auditors. There may be {_MOST_SHARES}')
+        return int(found[1]), int(found[2])
 
     @field_validator("public_url")
     @classmethod
@@ -103,6 +125,12 @@ class Settings(Section):
         if not (text and text.isascii() and text.isprintable()):
             raise ValueError("a token is printable ASCII, and not empty")
         return SecretStr(text)
+
+    @property
+    def shown_db(self) -> str:
+        from store.location import shown
+
+        return shown(self.db)
 
     @property
     def path_prefix(self) -> str:

@@ -7,17 +7,25 @@ from typing import TYPE_CHECKING, Self
 from fanwatch.address_file import withdraw_address
 from fanwatch.settings import Settings
 from store import open_store
+from store.peers import EVERY_TRACE, Share
 
 if TYPE_CHECKING:
     from fanwatch.auditor import Auditor
 
 
 class Workspace:
-    def __init__(self, settings: Settings, *, create: bool, reread: Callable[[], Settings] | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        create: bool,
+        reread: Callable[[], Settings] | None = None,
+        share: Share = EVERY_TRACE,
+    ) -> None:
         """`reread` gives the settings as they would be if the program were started again now."""
         self.settings = settings  # of whoever holds the store
         self.reread = reread or (lambda: settings)
-        self.store = open_store(settings.db, create=create)
+        self.store = open_store(settings.db, create=create, share=share)
         withdraw_address(settings.db)
         self._is_auditing = False
 

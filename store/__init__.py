@@ -10,8 +10,10 @@ from store.duck.engine import DuckEngine
 from store.engine import Engine, StoreError, StoreInUse, StoreUnavailable
 from store.export import Export
 from store.intake import Intake
+from store.location import is_url
 from store.outbox import Outbox
 from store.overview import Overview
+from store.peers import EVERY_TRACE, Peers, Share
 from store.reviews import Reviews
 from store.runs import Runs
 from store.spans import Spans
@@ -23,12 +25,12 @@ __all__ = ["Store", "StoreError", "StoreInUse", "StoreUnavailable", "open_store"
 class Store:
     """The areas of one store. Each is safe to use from any thread."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, peers: Peers) -> None:
+        self.engine, self.peers = engine, peers
         self.spans = Spans(engine)
         self.runs = Runs(engine)
-        self.audits = Audits(engine)
-        self.intake = Intake(engine)
+        self.audits = Audits(engine, peers)
+        self.intake = Intake(engine, peers)
         self.export = Export(engine, self.audits)
         self.upkeep = Upkeep(engine, self.audits, self.runs, self.spans)
         self.costs = Costs(engine)
@@ -53,7 +55,13 @@ class Store:
         self.close()
 
 
-def open_store(location: str | Path, *, create: bool = True) -> Store:
+def open_store(location: str | Path, *, create: bool = True, share: Share = EVERY_TRACE) -> Store:
+    """A DuckDB file, or a ClickHouse URL. `share` has the traces that an auditor on this store looks after."""
+    if is_url(location):
+        from store.clickhouse.engine import ClickHouseEngine
+
+        engine = ClickHouseEngine(str(location), share, create=create)
+        return Store(engine, engine.peers)
     if not create and not Path(location).exists():
         raise StoreError(f"There is no store at {location}. Name one with --db.")
-    return Store(DuckEngine(Path(location)))
+    return Store(DuckEngine(Path(location)), Peers())

@@ -10,6 +10,7 @@ from fanout.frame import SPAN_SCHEMA
 from fanout.report import Link, Verdict
 from store.derive import Derived
 from store.engine import Change, Delete, Engine, Insert, Put, Rekey
+from store.peers import Peers
 from store.schema import ALIASES, LINKS, RUN_TABLES, RUN_TRACES, SPAN_WEIGHT, TRACE_TABLES, TRACES
 from store.succession import Succession, succeed
 from store.tables import FOLLOW_RUNS
@@ -43,13 +44,14 @@ def batches(traces: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 class Audits:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, peers: Peers) -> None:
+        self._engine, self.peers = engine, peers
         self._last_seq = 0
         self.turn = Turn()  # held from reading spans to committing their audit, and to delete any
 
     def traces(self, trace_ids: Collection[str]) -> pl.DataFrame:
-        return self._engine.query("SELECT * FROM traces WHERE trace_id IN $ids", {"ids": trace_ids})
+        sql = "SELECT * FROM traces WHERE trace_id IN $ids"
+        return self._engine.query(sql, {"ids": trace_ids}) if len(trace_ids) else TRACES.frame()
 
     def deferred(self) -> pl.DataFrame:
         sql = "SELECT trace_id, weight, rest_until_ns FROM traces WHERE deferred ORDER BY rest_until_ns, trace_id"
@@ -57,12 +59,18 @@ class Audits:
 
     def unfinished(self) -> pl.DataFrame:
         """The traces of running runs that have not stalled yet, the quietest first."""
-        return self._engine.query(
-            """SELECT t.trace_id AS trace_id, t.weight AS weight, r.service AS service, r.arrived_ns AS quiet_ns
-               FROM runs r JOIN run_traces rt ON rt.run_id = r.run_id JOIN traces t ON t.trace_id = rt.trace_id
-               WHERE r.verdict = $running AND NOT r.pruned AND NOT t.stalled ORDER BY quiet_ns""",
+        # Step by step, since ClickHouse would read the joined tables whole.
+        runs = self._engine.query(
+            "SELECT run_id, service, arrived_ns AS quiet_ns FROM runs WHERE verdict = $running AND NOT pruned",
             {"running": Verdict.RUNNING},
         )
+        pairs = self._engine.query(
+            "SELECT run_id, trace_id FROM run_traces WHERE run_id IN $ids", {"ids": runs["run_id"]}
+        )
+        traces = self._engine.query(
+            "SELECT trace_id, weight FROM traces WHERE trace_id IN $ids AND NOT stalled", {"ids": pairs["trace_id"]}
+        )
+        return traces.join(pairs, on="trace_id").join(runs, on="run_id").drop("run_id").sort("quiet_ns")
 
     def history(self, since_ns: int | None = None) -> Iterator[pl.DataFrame]:
         """The traces that are here now and reach into the time since, in pages, in order of arrival."""
@@ -115,7 +123,7 @@ class Audits:
             .sort("seq")
             .unique(["trace_id", "span_id", "end_ns"], keep="first", maintain_order=True)
             .group_by("trace_id")
-            .agg(pl.last("arrived_ns", "live"), live_ns=pl.col("arrived_ns").filter("live").max())
+            .agg(pl.max("arrived_ns"), pl.last("live"), live_ns=pl.col("arrived_ns").filter("live").max())
         )
         last_seen = rows.group_by("trace_id").agg(
             first_seq=pl.min("seq"), last_seq=pl.max("seq"), weight=SPAN_WEIGHT.sum()
@@ -141,14 +149,17 @@ class Audits:
         *,
         stalls_are_news: bool,
         position: int | None,
-    ) -> None:
-        """`deferring` has EXTENTS, `new_spans` and `rest_until_ns` of the traces whose audit is put off."""
+    ) -> int:
+        """Gives its `audit_seq`. Call it and `compare` within one `peers.exclusive()`.
+
+        `deferring` has EXTENTS, `new_spans` and `rest_until_ns` of the traces whose audit is put off.
+        """
         now = time.time_ns()
         # The clock keeps it growing even where the newest rows were deleted before a restart.
-        seq = self._last_seq = max(now, (self._last_seq or self._greatest_seq()) + 1)
+        seq = self._last_seq = max(now, (self.peers.last_audit_seq() or self._last_seq or self._greatest_seq()) + 1)
         derived = succession.derived
         stored = self.traces(pl.concat([receipts["trace_id"], deferring["trace_id"]]))
-        traces = _audited_traces(derived, receipts, stored, seq, now, stalls_are_news)
+        traces = _audited_traces(derived, receipts, stored, seq, now, stalls_are_news, self.peers.possible)
         of_traces = (
             derived.run_traces.join(traces, on="trace_id").group_by("run_id").agg(pl.max("arrived_ns", "live_seq"))
         )
@@ -167,6 +178,7 @@ class Audits:
             *_follow(succession.moves, derived.runs["run_id"]),
             position=position,
         )
+        return seq
 
     def _greatest_seq(self) -> int:
         return self._engine.query("SELECT max(audit_seq) AS greatest_seq FROM traces").item() or 0
@@ -177,17 +189,27 @@ def _since(since_ns: int | None) -> int:
 
 
 def _audited_traces(
-    derived: Derived, receipts: pl.DataFrame, stored: pl.DataFrame, seq: int, now: int, stalls_are_news: bool
+    derived: Derived,
+    receipts: pl.DataFrame,
+    stored: pl.DataFrame,
+    seq: int,
+    now: int,
+    stalls_are_news: bool,
+    has_replicas: bool,
 ) -> pl.DataFrame:
     sizes = derived.run_traces.join(derived.traces, on="trace_id").select(
         "trace_id", size=pl.sum("span_count").over("run_id")
     )
     size = pl.coalesce("size", "span_count")
     got_live_spans = pl.col("live_ns") > pl.col("arrived_ns_stored").fill_null(0)
+    if has_replicas:  # one replica's spans may show only after another's later ones have been audited
+        has_grown = (pl.col("span_count") > pl.col("span_count_stored")) | pl.col("deferred")
+        got_live_spans |= has_grown & (pl.col("live_ns") == pl.col("arrived_ns"))
+    before = stored["trace_id", "arrived_ns", "stalled", "live_seq", "span_count", "deferred"]
     has_stalled = pl.col("stalled") & ~pl.col("stalled_stored") & (pl.col("live_seq") > 0) & stalls_are_news
     return (
         receipts.join(derived.traces, on="trace_id")
-        .join(stored["trace_id", "arrived_ns", "stalled", "live_seq"], on="trace_id", how="left", suffix="_stored")
+        .join(before, on="trace_id", how="left", suffix="_stored")
         .join(sizes.group_by("trace_id").max(), on="trace_id", how="left")
         .with_columns(
             in_run=pl.col("size").is_not_null(),
@@ -222,6 +244,7 @@ def _deferred_traces(deferring: pl.DataFrame, stored: pl.DataFrame, seq: int) ->
             weight=pl.col("weight") + pl.col("new_spans"),
             deferred=True,
         )
+        .drop_nulls("first_seq")  # another process has deleted it meanwhile
         .select(*TRACES.schema)
     )
 

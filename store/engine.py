@@ -31,7 +31,7 @@ class StoreInUse(StoreError):
 
 
 class StoreUnavailable(StoreError):
-    """Nothing was written, and the same call may work later: the disk is full, or the engine is away."""
+    """The same call may work later: the disk is full, or the engine is away. A write may or may not have landed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +133,7 @@ class Engine(Protocol):
         """A result of any size, in at least one frame."""
 
     def write(self, *changes: Change, position: int | None = None) -> None:
-        """Apply changes in order, durably, and all or none where the engine can.
+        """Apply changes in order, durably, and all or none. On ClickHouse a reader may see the first few alone.
 
         With `position`, also record that the arrivals before it have been dealt with.
         """

@@ -10,6 +10,7 @@ import polars as pl
 from fanout.frame import SPAN_SCHEMA, latest_copies
 from store.audits import Audits, batches
 from store.engine import Engine
+from store.frames import gathered
 from store.runs import EVERY_RUN, RunFilter
 from store.schema import FINDINGS, RUNS, WORKERS
 
@@ -61,7 +62,7 @@ def write_parquet(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> int:
     rest = iter(frames)
     first, count = next(rest), 0
     with ParquetWriter(file, first.to_arrow().schema, compression="zstd") as writer:
-        for frame in _gathered(chain([first], rest)):
+        for frame in gathered(chain([first], rest), _ROW_GROUP_BYTES):
             writer.write_table(frame.to_arrow())
             count += len(frame)
     return count
@@ -82,17 +83,6 @@ def _as_cells(column: pl.Series) -> pl.Series:
         texts = [None if items is None else msgspec.json.encode(items).decode() for items in column.to_list()]
         return pl.Series(column.name, texts, pl.String)
     return column.str.replace(_FORMULA_START, "'$1") if column.dtype == pl.String else column
-
-
-def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    held, size = [], 0.0
-    for frame in frames:
-        held.append(frame)
-        if (size := size + frame.estimated_size()) > _ROW_GROUP_BYTES:
-            yield pl.concat(held)
-            held, size = [], 0
-    if held:
-        yield pl.concat(held)
 
 
 def _with_times(frame: pl.DataFrame) -> pl.DataFrame:

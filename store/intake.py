@@ -6,6 +6,7 @@ import time
 import polars as pl
 
 from store.engine import Delete, Engine, Put, StoreUnavailable
+from store.peers import Peers
 from store.schema import REJECTIONS
 
 MOST_REJECTIONS = 200
@@ -15,8 +16,8 @@ _SAVE_SECONDS = 2
 
 
 class Intake:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, peers: Peers) -> None:
+        self._engine, self._peers = engine, peers
         self._unsaved: dict[tuple[str, str], tuple[int, int, int]] = {}
         self._timer: threading.Timer | None = None
         self._noting, self._saving = threading.Lock(), threading.Lock()
@@ -79,9 +80,10 @@ class Intake:
             if not unsaved:
                 return
             try:
-                rows = self._merged(unsaved)
-                outdated = rows.slice(MOST_REJECTIONS).select(REJECTIONS.key)
-                self._engine.write(Put(REJECTIONS, rows.head(MOST_REJECTIONS)), Delete(REJECTIONS, outdated))
+                with self._peers.exclusive():
+                    rows = self._merged(unsaved)
+                    outdated = rows.slice(MOST_REJECTIONS).select(REJECTIONS.key)
+                    self._engine.write(Put(REJECTIONS, rows.head(MOST_REJECTIONS)), Delete(REJECTIONS, outdated))
             except StoreUnavailable:  # which is when the page most needs to show them
                 with self._noting:
                     for key, (requests, spans, last_ns) in unsaved.items():

@@ -112,7 +112,6 @@ class Outbox:
         return {str(msgspec.json.decode(resource).get("service.name")): last_ns for resource, last_ns in rows}
 
     def record(self, alerts: Collection[Alert], deliveries: Collection[Delivery]) -> None:
-        # Where the engine has no transactions, a crash between the two leaves the alert to be decided again.
         self._engine.write(put(DELIVERIES, deliveries), put(ALERTS, alerts))
 
     def update(self, deliveries: Collection[Delivery]) -> None:

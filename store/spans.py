@@ -1,5 +1,6 @@
 """The record: spans go in here, and come back by trace, run or worker."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -17,7 +18,15 @@ class Spans:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.listeners: list[Callable[[], None]] = []  # called after each append
-        self.healthy_since_ns = time.time_ns()  # silence before this moment may have been our own fault
+        self._healthy_since_ns = time.time_ns()
+        self._vouched_until = math.inf
+
+    @property
+    def healthy_since_ns(self) -> int:
+        """Silence before this moment may have been our own fault."""
+        if time.monotonic() > self._vouched_until:
+            self.note_outage()
+        return self._healthy_since_ns
 
     def append(self, spans: pl.DataFrame, *, live: bool = True) -> None:
         """Store a SPAN_SCHEMA frame durably. Spans that are not live are history: they have ended, and never alert."""
@@ -34,7 +43,12 @@ class Spans:
 
     def note_outage(self) -> None:
         """Senders were just turned away."""
-        self.healthy_since_ns = time.time_ns()
+        self._healthy_since_ns = time.time_ns()
+
+    def vouch(self, since_ns: int, seconds: float) -> None:
+        """Replicas have taken every span since then. Unless that is said again in time, an outage is assumed."""
+        self._healthy_since_ns = max(self.healthy_since_ns, min(since_ns, time.time_ns()))
+        self._vouched_until = time.monotonic() + seconds
 
     def stats(self) -> Stats:
         return self._engine.stats()

@@ -1,7 +1,8 @@
 """Removing data: by age, or one run on request."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import msgspec
@@ -43,7 +44,7 @@ class Upkeep:
 
     def delete_run(self, run_id: str) -> bool:
         """Its spans, audit, review and alerts. False where there is no such run."""
-        with self._removing, self._audits.turn:
+        with self._undisturbed():
             if (run := self._runs.get(run_id)) is None:
                 return False
             sharing = self._engine.query(
@@ -73,7 +74,7 @@ class Upkeep:
         )
         done, taken = 0, set[str]()
         for batch in old.with_columns(batch=pl.col("span_count").cum_sum() // _BATCH_SPANS).partition_by("batch"):
-            with self._removing, self._audits.turn:
+            with self._undisturbed():
                 runs, traces = self._old_groups(set(batch["run_id"]) - taken, before_ns, summaries_before_ns)
                 gone, kept = runs.filter("expired"), runs.filter(~pl.col("expired") & ~pl.col("pruned"))
                 if not dry_run:
@@ -95,7 +96,7 @@ class Upkeep:
         total, done = self._engine.query(f"SELECT count(*) AS n FROM traces WHERE {where}", params).item(), 0
         sql = f"SELECT * FROM traces WHERE {where} AND first_seq > $after ORDER BY first_seq LIMIT {_BATCH_TRACES}"
         while True:
-            with self._removing, self._audits.turn:
+            with self._undisturbed():
                 if (traces := self._engine.query(sql, params)).is_empty():
                     return
                 if not dry_run:
@@ -104,6 +105,11 @@ class Upkeep:
             removed.spans += int(traces["span_count"].sum())
             removed.other_traces += len(traces)
             advance(done := done + len(traces), max(done, total))
+
+    @contextmanager
+    def _undisturbed(self) -> Iterator[None]:
+        with self._removing, self._audits.turn, self._audits.peers.exclusive():
+            yield
 
     def _old_groups(self, run_ids: set[str], before_ns: int, summaries_ns: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         """These runs and their traces. Runs that share a trace go together, once all of them are old."""

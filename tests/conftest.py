@@ -4,6 +4,21 @@ import shutil
 import pytest
 
 from tests.servers import PATIENCE, Server, run_command
+from tests.store.databases import ENGINES, Databases
+
+
+@pytest.fixture(scope="session")
+def databases(tmp_path_factory):
+    with Databases(tmp_path_factory.mktemp("clickhouse")) as databases, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("store.clickhouse.schema._SYNCED", ())  # most of a test's time, and no test cuts the power
+        yield databases
+
+
+@pytest.fixture(params=ENGINES)
+def location(request, databases, tmp_path):
+    """Where a fresh store goes, on each engine. Tests that use it make up the contract suite."""
+    with databases.location(request.param, tmp_path) as location:
+        yield location
 
 
 def _servers(tmp_path_factory):

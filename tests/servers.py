@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from fanwatch.address_file import read_address
+from fanwatch.address_file import ServerAddress, address_file, read_address
 from tests.runs import CASES, SECOND, Run, encode, tag
 
 FANWATCH = [sys.executable, "-m", "fanwatch"]
@@ -52,10 +53,10 @@ def build_run(case="clean", *, seed=None, run_id=None, age=60):
 class Server:
     """`fanwatch serve` in a folder of its own. A restart keeps the store and the ports."""
 
-    def __init__(self, folder, *flags, config=None, env=None):
+    def __init__(self, folder, *flags, config=None, env=None, db=None):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.flags, self.env = folder, [str(flag) for flag in flags], env or {}
-        self.db, self.config = folder / "store.duckdb", folder / "fanwatch.toml"
+        self.db, self.config = db or folder / "store.duckdb", folder / "fanwatch.toml"
         if config is not None:
             self.config.write_text(config)
         self.port = self.grpc_port = 0
@@ -64,6 +65,7 @@ class Server:
     def start(self):
         ports = ["--port", str(self.port), "--grpc-port", str(self.grpc_port)]
         with (self.folder / "log").open("ab") as log:
+            self._log_start = log.tell()
             self.process = subprocess.Popen(
                 [*FANWATCH, "serve", "--db", str(self.db), *ports, *self.flags],
                 cwd=self.folder,
@@ -133,6 +135,9 @@ class Server:
 
     def _own_address(self):
         assert self.process.poll() is None, f"the server ended with status {self.process.returncode}:\n{self.log}"
+        if address_file(str(self.db)) is None:  # on a ClickHouse server
+            found = re.search(r"Roles .* at (\S+)\n", self.log[self._log_start :])
+            return found and ServerAddress(found[1], 0, "", self.process.pid)
         address = read_address(str(self.db))
         return address if address and address.pid == self.process.pid else None
 

@@ -12,10 +12,10 @@ from fanwatch.alerts.courier import Courier, abandon_orphans
 from fanwatch.alerts.decide import Situation, decide
 from fanwatch.alerts.facts import facts_of
 from fanwatch.alerts.ledger import Event, Ledger, events_of
-from fanwatch.alerts.loop import Loop
 from fanwatch.alerts.routing import Routing
 from fanwatch.alerts.silence import Silence
 from fanwatch.alerts.transport import Destination
+from fanwatch.loop import Loop
 from fanwatch.settings import Settings
 from store import Store, StoreError
 from store.outbox import Audited, Change

@@ -8,10 +8,10 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from dashboard.text import SECOND_NS
-from fanwatch.alerts.loop import Loop
 from fanwatch.alerts.message import Message
 from fanwatch.alerts.routing import is_muted
 from fanwatch.alerts.transport import Destination, Undelivered
+from fanwatch.loop import Loop
 from store import Store
 from store.alerts import Delivery, DeliveryState, Status
 

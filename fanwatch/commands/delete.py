@@ -17,4 +17,4 @@ def delete(
     from fanwatch.session import perform
 
     perform(load_settings(config, db=db), DeleteRun(run_id=run_id))
-    typer.echo(f"Deleted {plain(run_id)}. `fanwatch prune` clears its bytes from the file.")
+    typer.echo(f"Deleted {plain(run_id)}. `fanwatch prune` clears its bytes from the disk.")

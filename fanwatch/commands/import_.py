@@ -23,7 +23,7 @@ def import_(
     with connect(settings, create=True) as session, progress_bars() as progress:
         tally = import_files(session, settings.ingest, partial(read_paths, files), total_bytes(files), progress)
 
-    typer.echo(f"Imported {count(tally.spans, 'span')} into {plain(settings.db)}.")
+    typer.echo(f"Imported {count(tally.spans, 'span')} into {plain(settings.shown_db)}.")
     if tally.skipped:
         typer.echo(
             f"Passed over {count(len(tally.skipped), 'file')} without traces, such as {plain(tally.skipped[0])}."

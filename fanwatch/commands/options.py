@@ -15,7 +15,9 @@ def _moment(text: str) -> int:
         raise typer.BadParameter(str(error)) from None
 
 
-Db = Annotated[str | None, typer.Option(metavar="FILE", help="The store. Default: in your data folder.")]
+Db = Annotated[
+    str | None, typer.Option(metavar="STORE", help="A file, or a clickhouse:// URL. Default: in your data folder.")
+]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="The settings file. Default: ./fanwatch.toml.")]
 Port = Annotated[
     int | None, typer.Option(metavar="N", help="Port for OTLP/HTTP, the API and the pages. Default: 4318.")

@@ -14,6 +14,7 @@ from fanwatch.operations.base import Operation, Workspace
 from fanwatch.terminal import Progress
 from ingest.export import to_otlp_json
 from store.export import Kind, write_csv, write_parquet
+from store.location import local_path
 from store.runs import RunFilter
 
 _SPANS_A_LINE = 1000
@@ -74,7 +75,7 @@ class ExportRun(Operation[int]):
 @contextmanager
 def _whole_file(target: Path, workspace: Workspace) -> Iterator[IO[bytes]]:
     """Readable by its owner alone, and under its name only once it is complete."""
-    if target.resolve() == Path(workspace.settings.db).resolve():
+    if target.resolve() == local_path(workspace.settings.db):
         raise UserError(f"{target} is the store itself. Choose another file.")
     target.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")

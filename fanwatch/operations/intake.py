@@ -23,7 +23,8 @@ class BeginImport(Operation[IngestSettings]):
     """Gives the holder's rules for what must not be stored, and has spans audited while the rest are read."""
 
     def run(self, workspace: Workspace, progress: Progress) -> IngestSettings:
-        workspace.start_auditor()
+        if not workspace.store.peers.possible:  # there, the auditors are at work already
+            workspace.start_auditor()
         return workspace.settings.ingest
 
 

@@ -40,7 +40,7 @@ def listen(settings: Settings) -> Iterator[Ports]:
             "or leave the host at 127.0.0.1."
         )
     with _bind(host, settings.port, "--port") as http:
-        yield Ports(host, http, _grpc_port(host, settings))
+        yield Ports(host, http, _grpc_port(host, settings) if "ingest" in settings.roles else ANY_FREE_PORT)
 
 
 def _grpc_port(host: str, settings: Settings) -> int:

@@ -25,6 +25,7 @@ from fanwatch.server.welcome import welcome
 from fanwatch.settings import Settings
 from fanwatch.workspace import Workspace
 from store import Store
+from store.peers import EVERY_TRACE, Share
 
 DRAIN_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 120  # above proxies' and exporters' idle times, so that they close first and no batch races it
@@ -43,18 +44,18 @@ def serve(
 
 async def _serve(settings: Settings, ports: Ports, reread: Callable[[], Settings] | None, demo: Demo | None) -> None:
     destinations = open_destinations(settings)
+    roles.check(settings, destinations)
     credentials = Credentials(settings)
     login = Login(settings, credentials, ports.http_port)
 
     async with AsyncExitStack() as stack:  # unwinds from the ports inward: the store closes last
-        workspace = stack.enter_context(Workspace(settings, create=True, reread=reread))
+        share = Share(*settings.share) if "audit" in settings.roles else EVERY_TRACE
+        workspace = stack.enter_context(Workspace(settings, create=True, reread=reread, share=share))
         app = create_app(workspace)
         http = _http_server(Guard(app, settings, credentials, login))
         parts = roles.Parts(workspace, app, credentials, destinations, stack)
 
-        ingest = await roles.start_ingest(parts, ports)
-        roles.start_auditing(parts, settings.public_url or ports.url)
-        roles.start_web(parts, ingest, demo=demo is not None)
+        grpc_port = await roles.start(parts, ports, demo=demo is not None)
         admin = Admin(workspace)
         stack.push_async_callback(asyncio.to_thread, admin.close)
         app.include_router(admin.router())
@@ -62,7 +63,7 @@ async def _serve(settings: Settings, ports: Ports, reread: Callable[[], Settings
         if demo:
             await asyncio.to_thread(stack.enter_context, demo(workspace.store))
 
-        address = ServerAddress(ports.url, ingest.grpc_port, credentials.admin_token, os.getpid())
+        address = ServerAddress(ports.url, grpc_port, credentials.admin_token, os.getpid())
         print(welcome(settings, address, demo=demo is not None), flush=True)
         stack.enter_context(published(settings.db, address))
         workspace.store.spans.note_outage()  # quiet counts from the moment that senders are heard

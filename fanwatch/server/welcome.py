@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 from fanwatch.address_file import ServerAddress
 from fanwatch.settings import GRPC_PORT, Settings
 from fanwatch.terminal import plain
+from store.location import is_url
+from store.peers import Share
 
 
 def welcome(settings: Settings, address: ServerAddress, *, demo: bool) -> str:
@@ -13,13 +15,19 @@ def welcome(settings: Settings, address: ServerAddress, *, demo: bool) -> str:
     if settings.grpc_port is None and address.grpc_port != GRPC_PORT:
         grpc += f" ({GRPC_PORT} is in use; choose a fixed port with --grpc-port)"
     lines = {
-        "Dashboard": f"{public_url}/",
-        "OTLP/HTTP": f"{public_url}/v1/traces",
-        "OTLP/gRPC": grpc,
-        "Store": "sample runs, thrown away on exit" if demo else settings.db,
+        "Roles": is_url(settings.db) and f"{_roles(settings)} at {address.url}",
+        "Dashboard": "web" in settings.roles and f"{public_url}/",
+        "OTLP/HTTP": "ingest" in settings.roles and f"{public_url}/v1/traces",
+        "OTLP/gRPC": "ingest" in settings.roles and grpc,
+        "Store": "sample runs, thrown away on exit" if demo else settings.shown_db,
         "Access": _access(settings),
     }
-    return "\n".join(["fanwatch is ready. Ctrl-C stops it.", *(f"  {k:<10} {plain(v)}" for k, v in lines.items())])
+    facts = (f"  {name:<10} {plain(text)}" for name, text in lines.items() if isinstance(text, str))
+    return "\n".join(["fanwatch is ready. Ctrl-C stops it.", *facts])
+
+
+def _roles(settings: Settings) -> str:
+    return ", ".join(f"audit {Share(*settings.share)}" if role == "audit" else role for role in sorted(settings.roles))
 
 
 def _access(settings: Settings) -> str:

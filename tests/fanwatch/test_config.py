@@ -82,7 +82,7 @@ def test_a_file_reads_the_same_from_any_editor(config, saved):
         (b"stall = 'soon'", "stall"),
         (b"stall = true", "stall"),
         (b"port = 70000", "port"),
-        (b"db = 'postgres://example.com/traces'", "not a URL"),
+        (b"db = 'postgres://example.com/traces'", "clickhouse://USER"),
         (b"public_url = 'example.com'", "https://example.com"),
         (b"viewer_token = ' '", "viewer_token"),
         (b"port = \n", "line 1"),

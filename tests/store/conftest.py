@@ -2,12 +2,33 @@ import pytest
 
 from fanwatch.settings import Settings
 from store import open_store
+from store.clickhouse.url import parse
+from tests.store.databases import SERVER
 
 
-@pytest.fixture(params=["duckdb"])
-def location(request, tmp_path):
-    """Where a fresh store goes, on each engine. Tests that use it make up the contract suite."""
-    return tmp_path / "store.duckdb"
+@pytest.fixture
+def gateway(databases):
+    from tests.store.gateway import Gateway
+
+    gateway = Gateway(databases.folder)
+    yield gateway
+    gateway.close()
+
+
+@pytest.fixture
+def gateway_url(databases, gateway, tmp_path):
+    with databases.location("chdb", tmp_path) as url:
+        yield gateway.url(parse(url).database)
+
+
+@pytest.fixture
+def served_url(request, databases, tmp_path):
+    """A fresh database that other processes can reach."""
+    if SERVER:
+        with databases.location("server", tmp_path) as url:
+            yield url
+    else:
+        yield request.getfixturevalue("gateway_url")
 
 
 @pytest.fixture

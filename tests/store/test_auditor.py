@@ -28,6 +28,7 @@ def verdict(store, run):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_batching_and_repetition_give_the_audit_of_the_whole(store, auditor, monkeypatch, seed):
     monkeypatch.setattr("fanwatch.auditor.BATCH_WEIGHT", 250)
+    monkeypatch.setattr("fanwatch.auditor._SHARED_BATCHES", 1)
     rnd = random.Random(seed)
     runs = [build(case, seed) for case in CASES] + [
         build("workers_in_their_own_traces", f"{seed}{n}") for n in range(9)

@@ -18,6 +18,7 @@ from ingest.prices import Prices, PriceSettings
 from store import open_store
 from store.reviews import ReviewStatus
 from store.scope import Scope
+from tests.store.databases import ENGINES
 
 NOW_NS = int(datetime(2027, 1, 5, 12, tzinfo=UTC).timestamp()) * 10**9
 RATE = Decimal("77.7")
@@ -31,13 +32,13 @@ SCOPES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
+@pytest.fixture(scope="module", params=ENGINES)
+def store(request, databases, tmp_path_factory):
     samples = Samples(3, Prices(PriceSettings()))
     history = list(samples.history(NOW_NS))
     for run in history[::9]:
         run.spans[0].attributes["fanout.review.minutes"] = 2.5
-    with open_store(tmp_path_factory.mktemp("costs") / "store.duckdb") as store:
+    with databases.location(request.param, tmp_path_factory.mktemp("costs")) as location, open_store(location) as store:
         store.spans.append(decoded(history), live=False)
         store.spans.append(LiveRuns(samples, NOW_NS).due(NOW_NS))
         Auditor(store, Settings()).catch_up()

@@ -105,13 +105,13 @@ def test_arrivals_hand_over_each_span_once_while_threads_append(store):
 
 
 def test_large_spans_make_smaller_batches(store):
-    spans = build().spans
+    spans = [build(seed=seed).spans[0] for seed in range(20)]
     for span in spans:
         tag(span, {"prompt": "word " * 4000})
     store.spans.append(frame(spans))
     arrivals = store.engine.arrivals(None, 100)
     assert arrivals.more
-    assert arrivals.traces["new_spans"].item() <= 6
+    assert arrivals.traces["new_spans"].sum() <= 6
 
 
 def test_the_revision_follows_writes(store):

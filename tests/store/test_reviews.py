@@ -5,19 +5,12 @@ import pytest
 from fanwatch.auditor import Auditor
 from fanwatch.settings import Settings
 from ingest import protobuf
-from store import open_store
 from store.reviews import BadReview, ReviewStatus
 from store.scope import Scope
 from tests.runs import encode
 from tests.servers import build_run
 
 CONFIRMED, FALSE_ALARM = ReviewStatus.CONFIRMED, ReviewStatus.FALSE_ALARM
-
-
-@pytest.fixture
-def store(tmp_path):
-    with open_store(tmp_path / "store.duckdb") as store:
-        yield store
 
 
 def receive(store, spans):

@@ -28,11 +28,18 @@ def mailbox():
 
 
 @pytest.fixture
-def watch(tmp_path, monkeypatch, hook):
+def location(request, databases, tmp_path):
+    """DuckDB, unless the test is marked `on_each_engine`: the logic is the same, and ClickHouse is slower."""
+    with databases.location(getattr(request, "param", "duckdb"), tmp_path) as location:
+        yield location
+
+
+@pytest.fixture
+def watch(location, monkeypatch, hook):
     """`watch(TOML)` gives a `Watcher` whose webhook is `hook`."""
     clock, watchers = Clock(), []
     monkeypatch.setattr(time, "time_ns", clock)
-    with open_store(tmp_path / "store.duckdb") as store:
+    with open_store(location) as store:
         yield lambda config="": watchers.append(Watcher(store, clock, hook, config)) or watchers[-1]
         for watcher in watchers:
             watcher.auditor.stop()

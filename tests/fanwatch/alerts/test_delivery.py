@@ -11,6 +11,7 @@ from standardwebhooks.webhooks import Webhook
 
 from tests.fanwatch.alerts.watching import LiveRun
 from tests.servers import build_run
+from tests.store.databases import on_each_engine
 
 pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")  # apprise imports it
 
@@ -58,6 +59,7 @@ def test_retry_after_holds_the_whole_destination(watch, hook, as_date):
     assert watcher.wait(501) == [BROKEN, BROKEN]
 
 
+@on_each_engine
 def test_spend_goes_ahead_of_a_backlog(watch, hook):
     watcher = watch("settle = 0")
     hook.reply = lambda body: (429, {"Retry-After": "1000"})
@@ -108,6 +110,7 @@ def test_a_dead_destinations_queue_does_not_grow_for_ever(watch, hook):
     assert [(it.queued, it.failed) for it in watcher.store.alerts.backlog()] == [(0, 5)]
 
 
+@on_each_engine
 def test_messages_for_a_destination_that_was_removed_are_given_up_after_a_day(watch, hook):
     watcher = watch()
     hook.down()

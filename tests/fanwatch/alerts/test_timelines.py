@@ -10,6 +10,7 @@ from store.reviews import ReviewStatus
 from tests.fanwatch.alerts.watching import LiveRun
 from tests.runs import CASES, tag
 from tests.servers import build_run
+from tests.store.databases import on_each_engine
 
 GAP = ("firing", "hidden_refusal")
 
@@ -26,6 +27,7 @@ def gap_with_cure():
     return run, early + run.finish(), cure
 
 
+@on_each_engine
 def test_a_gap_fires_once_it_has_settled_and_never_again(watch):
     watcher = watch()
     spans, expected = build_run("refused_and_hidden")
@@ -167,6 +169,7 @@ def test_a_stalled_run_alerts_until_its_lead_arrives(watch):
     assert watcher.send(run.finish()) + watcher.settle() == [("resolved", "incomplete")]
 
 
+@on_each_engine
 def test_an_alert_does_not_repeat_under_the_runs_new_id(watch):
     watcher, run = watch(), LiveRun()
     assert watcher.send(run.pay(2.0)) == [("firing", "cap_exceeded")]
@@ -201,6 +204,7 @@ def test_unpriced_calls_under_a_dollar_cap_say_that_it_is_blind(watch):
     assert "home-made" in watcher.hook.alerts[0]["summary"]
 
 
+@on_each_engine
 def test_a_silent_service_alerts_if_asked_and_resolves_when_it_sends(watch):
     watcher = watch('[services.nightly]\nsilence = "1h"')
     watcher.send(build_run()[0], "nightly")
@@ -216,6 +220,7 @@ def test_a_silent_service_alerts_if_asked_and_resolves_when_it_sends(watch):
     assert len({alert["id"] for alert in watcher.hook.alerts}) == 2
 
 
+@on_each_engine
 def test_a_false_alarm_resolves_and_a_confirmation_does_not(watch):
     watcher, (run, spans, _) = watch(), gap_with_cure()
     assert watcher.send(spans) + watcher.settle() == [GAP]
@@ -314,6 +319,7 @@ def test_a_mute_holds_back_what_it_matches_until_it_ends(watch):
     assert [fired.deliveries[0].state for fired in alerts.recent()].count("muted") == 2
 
 
+@on_each_engine
 def test_a_mute_never_holds_back_the_resolution_of_what_was_sent(watch):
     watcher, (_, spans, cure) = watch("settle = 0"), gap_with_cure()
     assert watcher.send(spans) == [GAP]

@@ -1,0 +1,1 @@
+"""The engine for several processes: ClickHouse, as a server or embedded (chdb)."""
