@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import alert_latency, ingest, large, peers, sdk_overhead, table, waits
+from benchmarks import alert_latency, ingest, large, peers, replicas, sdk_overhead, table, waits
 from benchmarks.plan import Figures, Plan
 
 ROOT = Path(__file__).parents[1]
@@ -35,6 +35,7 @@ SECTIONS: dict[str, Callable[[Plan], Figures]] = {
     "large": large.measure,
     "alerts": _alerts,
     "sdk": _sdk,
+    "replicas": replicas.measure,
 }
 
 

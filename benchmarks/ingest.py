@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from benchmarks.load import Load, captured, typical, wide, with_prompts
-from benchmarks.plan import Figures, Plan
+from benchmarks.plan import Figures, Plan, fastest
 from benchmarks.senders import CONNECTIONS, JSON, over_grpc, over_http
 from benchmarks.serving import Send, command_seconds, fresh_server, ingest, post
 from ingest.protobuf import decode
@@ -25,11 +25,8 @@ def interfaces(plan: Plan) -> Figures:
     yield from _into_empty_store("grpc", plan.typical, lambda server, bodies: over_grpc(server.grpc_port, bodies))
     as_json = plan.typical.head(plan.scaled(200_000)).as_json()
     yield from _into_empty_store("json", as_json, lambda server, bodies: over_http(server.port, bodies, JSON))
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        plan.typical.save_framed(file := folder / "traces.pb")
-        yield "import.rate", plan.typical.spans / command_seconds(folder, "import", "--db", "store.duckdb", file)
-        yield "check.rate", plan.typical.spans / command_seconds(folder, "check", file)
+    yield from fastest("import", lambda: _from_a_file(plan.typical, "import", "--db", "store.duckdb"))
+    yield from fastest("check", lambda: _from_a_file(plan.typical, "check"))
 
 
 def shapes(plan: Plan) -> Figures:
@@ -42,7 +39,17 @@ def shapes(plan: Plan) -> Figures:
     yield from _into_empty_store("captures", captured(plan.scaled(100_000)))
 
 
+def _from_a_file(load: Load, command: str, *flags: str) -> Figures:
+    with TemporaryDirectory() as folder:
+        load.save_framed(file := Path(folder) / "traces.pb")
+        yield f"{command}.rate", load.spans / command_seconds(Path(folder), command, *flags, file)
+
+
 def _into_empty_store(name: str, load: Load, send: Send = post) -> Figures:
+    return fastest(name, lambda: _served(name, load, send))
+
+
+def _served(name: str, load: Load, send: Send) -> Figures:
     with fresh_server() as server:
         usage = ingest(server, load, send)
         server.stop()  # which folds the log into the file

@@ -16,13 +16,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
 import psutil
 
 from benchmarks import thrift
-from benchmarks.plan import Figures, Plan
+from benchmarks.plan import Figures, Plan, fastest
 from benchmarks.senders import HOST, PATIENCE, PROTOBUF, over_http
 from benchmarks.usage import disk_bytes, family, wait_until_idle, watching
 
@@ -192,15 +193,19 @@ class Jaeger(Peer):
 
 def measure(plan: Plan) -> Figures:
     for kind in (Jaeger, MLflow, Phoenix):
-        with tempfile.TemporaryDirectory() as folder:
-            peer = kind(Path(folder))
-            if not (installed := peer.home / ".installed").exists():
-                if not shutil.which(peer.installer):
-                    print(f"{peer.name} is left out: installing it needs {peer.installer}.")
-                    continue
-                peer.install()
-                installed.touch()
-            yield from _ingest(peer, plan)
+        if shutil.which(kind.installer):
+            yield from fastest(kind.name, partial(_into_empty_store, kind, plan))
+        else:
+            print(f"{kind.name} is left out: it needs {kind.installer}.")
+
+
+def _into_empty_store(kind: type[Peer], plan: Plan) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        peer = kind(Path(folder))
+        if not (installed := peer.home / ".installed").exists():
+            peer.install()
+            installed.touch()
+        yield from _ingest(peer, plan)
 
 
 def _ingest(peer: Peer, plan: Plan) -> Figures:

@@ -41,12 +41,12 @@ def ingest(server: Server, load: Load, send: Send = post) -> Usage:
     return usage
 
 
-def audited_spans(server: Server) -> int:
+def audited_spans(server: Server, poll_seconds: float = 0.05) -> int:
     deadline = time.monotonic() + PATIENCE
     while (stats := server.get("/api/v1/stats"))["pending"]:
         if time.monotonic() > deadline:
             raise TimeoutError(f"the audit has not caught up: {stats}")
-        time.sleep(0.05)
+        time.sleep(poll_seconds)
     return int(stats["spans"])
 
 

@@ -22,7 +22,7 @@ _SHAPES = {
     "captures": "real frameworks' captures, under new ids",
 }
 _COMMANDS = ("reaudit", "export", "backup", "prune", "cost")
-_CLIFF = 0.25  # of the typical rate, both in spans and in bytes
+_CLIFF = 0.25  # of the typical rate
 
 
 def render(figures: Results) -> str:
@@ -38,11 +38,16 @@ def render(figures: Results) -> str:
         _table("Targets", ("what", "measured", "target", "result"), *_targets(r)),
         _table(
             "Ingest, beside the peers",
-            ("store and load", "spans", "spans a second", "CPU µs a span", "peak MB", "disk bytes a span"),
+            ("store and load", "spans", "spans a second", "slowest try", "CPU µs a span", "peak MB", "disk bytes a span"),
             *_footprints(r),
         ),
         _table("As the store grows", ("million spans stored", *sizes), *growth),
         _table("Pages and API at 10 million spans", ("95th percentile, ms", "idle", "during ingest"), *reads),
+        _table(
+            "One replica on ClickHouse",
+            ("role", "spans a second", "its CPU µs a span", "the engine's", "peak MB"),
+            *_replicas(r),
+        ),
         _table("Other figures", ("what", "measured"), *_others(r)),
     ]
     return "\n\n".join(tables)
@@ -63,9 +68,9 @@ def _targets(r: Results) -> Iterator[Row]:
         rate = r[f"{way}.rate"]
         yield _at_least(label, 100 * rate / http, 95 if way == "grpc" else 50, "% of HTTP", f"{_n(rate)} spans/s")
     for shape, label in _SHAPES.items():
-        rate, heavier = r[f"{shape}.rate"], max(r[f"{shape}.sent_bytes"] / r["http.sent_bytes"], 1)
-        note = f"{_n(rate)} spans/s, {_n(rate * r[f'{shape}.sent_bytes'] / 1e6)} MB/s"
-        yield _at_least(f"No cliff: {label}", 100 * rate * heavier / http, 100 * _CLIFF, "% of typical", note)
+        rate, heavier = r[f"{shape}.rate"], r[f"{shape}.sent_bytes"] / r["http.sent_bytes"]
+        note = f"{_n(rate)} spans/s" + (f", each {heavier:.0f} times as large" if heavier > 1.5 else "")
+        yield _at_least(f"No cliff: {label}", 100 * rate / http, 100 * _CLIFF, "% of typical", note)
     share, note = 100 * r["large.rate"] / r["large.first_rate"], f"{_n(r['large.rate'])} spans/s"
     yield _at_least("Ingest of the tenth million", share, 80, "% of the first", note)
     yield _under("Slowest page or API call at 10 million spans", r["idle_reads.worst"], 300, " ms")
@@ -91,7 +96,13 @@ def _footprints(r: Results) -> Iterator[Row]:
     labels |= {peer: f"{peer} {r.get(f'{peer}.version', '')}, typical runs" for peer in _PEERS}
     labels |= {name: f"fanwatch, {label}" for name, label in ({"grpc": "gRPC", "json": "OTLP JSON"} | _SHAPES).items()}
     for name, label in labels.items():
-        yield label, *(_n(r[f"{name}.{figure}"]) for figure in ("spans", "rate", "cpu_us", "peak_mb", "disk"))
+        figures = "spans", "rate", "slowest_rate", "cpu_us", "peak_mb", "disk"
+        yield label, *(_n(r[f"{name}.{figure}"]) for figure in figures)
+
+
+def _replicas(r: Results) -> Iterator[Row]:
+    for role in ("ingest", "audit"):
+        yield role, *(_n(r[f"replica.{role}.{figure}"]) for figure in ("rate", "cpu_us", "engine_us", "peak_mb"))
 
 
 def _others(r: Results) -> Iterator[Row]:
@@ -100,6 +111,7 @@ def _others(r: Results) -> Iterator[Row]:
     yield "Ingest while pages are asked for without pause", f"{_n(r['busy_reads.rate'])} spans/s"
     yield "Peak memory in that time", f"{_n(r['busy_reads.peak_mb'])} MB"
     yield "Peak memory of the server during the commands, at 10 million spans", f"{_n(r['late.peak_mb'])} MB"
+    yield "Disk for a typical span on ClickHouse", f"{_n(r['replica.disk'])} bytes"
     yield "Memory when idle", f"{_n(r['idle.peak_mb'])} MB"
     for state, label in {
         "idle": "idle",

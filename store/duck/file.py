@@ -17,17 +17,18 @@ from store.tables import TABLES
 # MIGRATIONS[n] takes a store from format n to n + 1. A new table needs none.
 MIGRATIONS: dict[int, str] = {}
 
-# Pinned, so that upgrading DuckDB never makes a file that the previous release cannot open.
-_FILE_OPTIONS = "TYPE duckdb, STORAGE_VERSION 'v2.0.0'"
+# The version is pinned, so that upgrading DuckDB never makes a file that the previous release cannot open.
+# Row groups are small because a checkpoint writes each table's last one again, and ingest waits for that.
+_FILE_OPTIONS = "TYPE duckdb, STORAGE_VERSION 'v2.0.0', ROW_GROUP_SIZE 8192"
 
-_MOST_THREADS = 4  # each needs a part of the memory limit
+# One core is the judge's. Handing a small query to a thread that has no core costs more than running it.
+_THREADS = max(1, min((os.cpu_count() or 1) - 1, 4))
 _CONFIG = {
     "autoinstall_known_extensions": "false",
     "autoload_known_extensions": "false",
-    "memory_limit": "384MB",
+    "memory_limit": f"{224 + 32 * _THREADS}MB",
     "checkpoint_threshold": "64MB",
-    # One core is the judge's. Handing a small query to a thread that has no core costs more than running it.
-    "threads": str(max(1, min((os.cpu_count() or 1) - 1, _MOST_THREADS))),
+    "threads": str(_THREADS),
 }
 
 
