@@ -41,7 +41,7 @@ class Table:
     name: str
     key: tuple[str, ...]
     schema: pl.Schema
-    bulky: tuple[str, ...] = ()  # long text, worth compressing hard
+    bulky: tuple[str, ...] = ()  # JSON of any length. SQL may only select it, under its own name
 
     def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
         return pl.DataFrame(rows, schema=self.schema)

@@ -6,20 +6,22 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 from duckdb import DuckDBPyConnection as Connection
 
 from store.duck import file
+from store.duck.overflow import OVERFLOW, in_bounded_frames, made_whole
 from store.duck.pool import Pool
-from store.duck.sql import apply, select, to_frame
+from store.duck.sql import apply, fetch, select, to_frame
 from store.engine import Arrivals, Backlog, Change, Insert, Params, Stats, StoreError, StoreUnavailable
 from store.schema import SPAN_WEIGHT, SPANS
-from store.tables import TABLES
 
 _STREAM_ROWS = 8192
 _SPARE_BYTES = 32 * 2**20
+_APPENDED = (SPANS, OVERFLOW[SPANS])
 
 
 class DuckEngine:
@@ -37,31 +39,32 @@ class DuckEngine:
             shutil.rmtree(leftover)  # of a compaction that was killed
 
     def query(self, sql: str, params: Params | None = None) -> pl.DataFrame:
-        with self._pool.lease() as connection:
-            return to_frame(select(connection, sql, params).to_arrow_table())
+        with self._pool.transaction() as connection:
+            return made_whole(fetch(connection, sql, params), partial(fetch, connection))
 
     def stream(self, sql: str, params: Params | None = None) -> Iterator[pl.DataFrame]:
         with self._pool.lease() as connection:
             reader = select(connection, sql, params).to_arrow_reader(_STREAM_ROWS)
             yield to_frame(reader.schema.empty_table())
-            yield from map(to_frame, reader)
+            for rows in map(to_frame, reader):
+                yield from (made_whole(few, self.query) for few in in_bounded_frames(rows))
 
     def write(self, *changes: Change, position: int | None = None) -> None:
-        with self._writing, self._pool.lease() as connection:
-            connection.begin()
-            for change in changes:
-                apply(connection, change)
-            if position is not None:
-                connection.execute("UPDATE fanwatch SET position = ?", [position])
-            connection.commit()
+        with self._writing:
+            with self._pool.transaction() as connection:
+                for change in changes:
+                    apply(connection, change)
+                if position is not None:
+                    connection.execute("UPDATE fanwatch SET position = ?", [position])
             self._position = position or self._position
             self.revision = next(self._revisions)
 
     def append(self, spans: pl.DataFrame) -> None:
-        with self._appending, self._pool.lease() as connection:
+        with self._appending:
             rows = spans.with_columns(seq=self._last_seq + SPAN_WEIGHT.cum_sum())  # so a stretch bounds rows and bytes
             self._last_seq = rows["seq"][-1]  # also if the insert fails: it may have reached the log
-            apply(connection, Insert(SPANS, rows))
+            with self._pool.transaction() as connection:
+                apply(connection, Insert(SPANS, rows))
             self.revision = next(self._revisions)
 
     def arrivals(self, after: int | None, weight: int) -> Arrivals | None:
@@ -92,15 +95,13 @@ class DuckEngine:
         return self._stats[1]
 
     def _count(self) -> Stats:
-        with self._pool.lease() as connection:
-            connection.begin()  # one snapshot, or an audit that commits meanwhile would count its spans twice
+        with self._pool.transaction() as connection:  # or an audit that commits meanwhile would count its spans twice
             [(position,)] = connection.execute("SELECT position FROM fanwatch").fetchall()
             [(audited, deferred, waiting, changed)] = connection.execute(
                 """FROM (SELECT coalesce(sum(span_count), 0), count(*) FILTER (deferred) FROM traces),
                         (SELECT count(*), count(DISTINCT trace_id) FROM spans WHERE seq > ?)""",
                 [position],
             ).fetchall()
-            connection.commit()
         return Stats(spans=audited + waiting, pending=deferred + changed)
 
     def size(self) -> int:
@@ -149,13 +150,14 @@ class DuckEngine:
 
 
 def _copy_new_spans(connection: Connection) -> None:
-    [(copied,)] = connection.execute("SELECT coalesce(max(seq), 0) FROM draft.spans").fetchall()
-    connection.execute("INSERT INTO draft.spans BY NAME SELECT * FROM store.spans WHERE seq > ?", [copied])
+    for name in (table.name for table in _APPENDED):
+        [(copied,)] = connection.execute(f"SELECT coalesce(max(seq), 0) FROM draft.{name}").fetchall()
+        connection.execute(f"INSERT INTO draft.{name} BY NAME SELECT * FROM store.{name} WHERE seq > ?", [copied])
 
 
 def _copy_all_but_spans(connection: Connection) -> None:
-    for table in TABLES:
-        if table is not SPANS:
+    for table in file.FILE_TABLES:
+        if table not in _APPENDED:
             connection.execute(f"INSERT INTO draft.{table.name} BY NAME SELECT * FROM store.{table.name}")
     connection.execute("UPDATE draft.fanwatch SET position = (SELECT position FROM store.fanwatch)")
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
+from store.duck.overflow import OVERFLOW
 from store.duck.sql import MACROS, create_table, literal
 from store.engine import StoreError, StoreInUse
 from store.schema import FORMAT_VERSION
@@ -17,25 +18,27 @@ from store.tables import TABLES
 # MIGRATIONS[n] takes a store from format n to n + 1. A new table needs none.
 MIGRATIONS: dict[int, str] = {}
 
+FILE_TABLES = (*TABLES, *OVERFLOW.values())
+
 # The version is pinned, so that upgrading DuckDB never makes a file that the previous release cannot open.
 # Row groups are small because a checkpoint writes each table's last one again, and ingest waits for that.
 _FILE_OPTIONS = "TYPE duckdb, STORAGE_VERSION 'v2.0.0', ROW_GROUP_SIZE 8192"
 
 # One core is the judge's. Handing a small query to a thread that has no core costs more than running it.
 _THREADS = max(1, min((os.cpu_count() or 1) - 1, 4))
+MEMORY_MB = 224 + 32 * _THREADS  # DuckDB fills all that it is given with cached blocks
 _CONFIG = {
     "autoinstall_known_extensions": "false",
     "autoload_known_extensions": "false",
-    "memory_limit": f"{224 + 32 * _THREADS}MB",
     "checkpoint_threshold": "64MB",
     "threads": str(_THREADS),
 }
 
 
-def connect(path: Path) -> Connection:
+def connect(path: Path, memory_mb: int) -> Connection:
     """Open the store at `path` as the database `store`, making or migrating it as needed."""
     os.umask(0o077)  # DuckDB makes its log anew after each checkpoint, and takes no mode for it
-    connection = duckdb.connect(config={**_CONFIG, "temp_directory": f"{path}.tmp"})
+    connection = duckdb.connect(config={**_CONFIG, "memory_limit": f"{memory_mb}MB", "temp_directory": f"{path}.tmp"})
     try:
         if _is_vacant(path):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +110,7 @@ def _is_vacant(path: Path) -> bool:
 
 
 def _create_tables(connection: Connection, database: str) -> None:
-    connection.execute(";".join(create_table(table, database) for table in TABLES))
+    connection.execute(";".join(create_table(table, database) for table in FILE_TABLES))
 
 
 def _format_of(connection: Connection, path: Path) -> int:

@@ -2,12 +2,14 @@
 
 import re
 from enum import Enum
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 from duckdb import DuckDBPyConnection as Connection
 from duckdb import DuckDBPyRelation as Relation
 
+from store.duck.overflow import OVERFLOW, split
 from store.engine import MONEY, Change, Delete, Insert, Params, Put, Rekey, Table
 
 MACROS = """
@@ -17,6 +19,7 @@ MACROS = """
 
 _TYPES: dict[pl.DataType, str] = {
     pl.String(): "VARCHAR",
+    pl.Binary(): "BLOB",
     pl.Boolean(): "BOOLEAN",
     pl.Int32(): "INTEGER",
     pl.Int64(): "BIGINT",
@@ -60,6 +63,10 @@ def select(connection: Connection, sql: str, params: Params | None) -> Relation:
     return connection.sql(_PARAMETER.sub(bind, sql), params=values)
 
 
+def fetch(connection: Connection, sql: str, params: Params | None) -> pl.DataFrame:
+    return to_frame(select(connection, sql, params).to_arrow_table())
+
+
 def _plain(value: object) -> object:
     value = value.value if isinstance(value, Enum) else value
     return value.encode(errors="replace").decode() if isinstance(value, str) else value  # no lone surrogates
@@ -72,10 +79,12 @@ def to_frame(arrow: object) -> pl.DataFrame:
 
 
 def apply(connection: Connection, change: Change) -> None:
+    """Within a transaction."""
     table = change.table
     match change:
         case Insert(rows=rows):
-            _run(connection, f"INSERT INTO {table.name} BY NAME SELECT * FROM given", rows)
+            for target, own in split(table, rows, partial(fetch, connection)):
+                _run(connection, f"INSERT INTO {target.name} BY NAME SELECT * FROM given", own)
         case Put(rows=rows) if len(rows):
             apply(connection, Delete(table, rows.select(table.key)))
             apply(connection, Insert(table, rows.unique(table.key, keep="last", maintain_order=True)))
@@ -84,6 +93,8 @@ def apply(connection: Connection, change: Change) -> None:
             if within:
                 equal += f" AND {table.name}.{within[0]} BETWEEN {within[1]:d} AND {within[2]:d}"
             _run(connection, f"DELETE FROM {table.name} USING given WHERE {equal}", matches)
+            if table in OVERFLOW:
+                apply(connection, Delete(OVERFLOW[table], matches, within))
         case Rekey(moves=moves):
             _rekey(connection, table, moves)
 
@@ -92,7 +103,7 @@ def _rekey(connection: Connection, table: Table, moves: pl.DataFrame) -> None:
     if moves.is_empty():
         return
     sql = f"SELECT * FROM {table.name} WHERE run_id IN $ids"
-    rows = to_frame(select(connection, sql, {"ids": pl.concat([moves["old"], moves["new"]])}).to_arrow_table())
+    rows = fetch(connection, sql, {"ids": pl.concat([moves["old"], moves["new"]])})
     for step in Rekey(table, moves).steps(rows):
         apply(connection, step)
 
