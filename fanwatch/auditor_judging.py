@@ -19,7 +19,6 @@ from store.derive import Derived, derive
 
 log = logging.getLogger(__name__)
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _judges: list[tuple[Settings, Judge]] = []  # the last two: a dry run with new settings alternates with live audits
 
 
@@ -88,14 +87,16 @@ def _judge(case: Case) -> Derived:
     if judge is None:
         judge = Judge(case.settings)
         _judges[:] = [*_judges[-1:], (case.settings, judge)]
-    return derive(judge.audit(case.spans, case.stalled))
+    try:
+        return derive(judge.audit(case.spans, case.stalled))
+    finally:
+        gc.collect(0)
 
 
 def _serve_parent() -> None:
     """Ctrl-C is for the parent to handle, and its death, however sudden, ends this process."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.disable()  # once a batch is enough, and counting objects says nothing of the prompts that they hold
     parent = multiprocessing.parent_process()
     assert parent is not None
 
