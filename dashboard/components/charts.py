@@ -77,7 +77,8 @@ class Stack:
 
 def stacked_columns(stacks: Sequence[Stack]) -> Component:
     tallest = max(sum(stack.parts.values()) for stack in stacks)
-    top = max(2, tallest + tallest % 2)
+    step = 2 * 10 ** max(len(str(tallest)) - 2, 0)  # so that the top and its half are round numbers
+    top = max(2, tallest + -tallest % step)
     columns = [
         html.A(
             href=str(stack.to),
