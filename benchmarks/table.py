@@ -38,7 +38,15 @@ def render(figures: Results) -> str:
         _table("Targets", ("what", "measured", "target", "result"), *_targets(r)),
         _table(
             "Ingest, beside the peers",
-            ("store and load", "spans", "spans a second", "slowest try", "CPU µs a span", "peak MB", "disk bytes a span"),
+            (
+                "store and load",
+                "spans",
+                "spans a second",
+                "slowest try",
+                "CPU µs a span",
+                "peak MB",
+                "disk bytes a span",
+            ),
             *_footprints(r),
         ),
         _table("As the store grows", ("million spans stored", *sizes), *growth),

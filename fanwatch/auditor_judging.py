@@ -87,16 +87,13 @@ def _judge(case: Case) -> Derived:
     if judge is None:
         judge = Judge(case.settings)
         _judges[:] = [*_judges[-1:], (case.settings, judge)]
-    try:
-        return derive(judge.audit(case.spans, case.stalled))
-    finally:
-        gc.collect(0)
+    return derive(judge.audit(case.spans, case.stalled))
 
 
 def _serve_parent() -> None:
     """Ctrl-C is for the parent to handle, and its death, however sudden, ends this process."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.disable()  # once a batch is enough, and counting objects says nothing of the prompts that they hold
+    gc.disable()  # the judge collects after each batch, which is enough
     parent = multiprocessing.parent_process()
     assert parent is not None
 

@@ -1,5 +1,7 @@
 """The `fanwatch` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -68,6 +70,7 @@ app.add_typer(prices, name="prices")
 
 def main() -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # frames are small, and a pool costs more than it gains
+    atexit.register(gc.freeze)  # a last collection would be a fifth of a short command
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # span text may hold what the terminal's encoding cannot
     try:

@@ -1,5 +1,6 @@
 """Spans in, audit out, under this installation's mappings, prices and default caps."""
 
+import gc
 from collections.abc import Container
 
 import polars as pl
@@ -20,4 +21,6 @@ class Judge:
     def audit(self, spans: pl.DataFrame, stalled: Container[str] | None) -> Audit:
         """`spans` holds whole traces, repeats allowed. For `stalled`, see `fanout.audit.audit`."""
         self._prices.reload_if_refreshed()
-        return audit(self._reader.traces(spans), self._policy, stalled)
+        result = audit(self._reader.traces(spans), self._policy, stalled)
+        gc.collect(1)  # the collector goes by counts, and a few dead objects may hold a great many prompts
+        return result
