@@ -73,6 +73,8 @@ class Alerter:
         self._watches: dict[str, _Watch] = {}
         self._cursor = self._saved_cursor = store.outbox.cursor()
         self._polled_ns = 0
+        self._polled_revision: int | None = None  # of the store, before the last whole step that polled
+        self._watches_silence = bool(limits)
 
     def start(self) -> None:
         for loop in self._loops():
@@ -98,8 +100,10 @@ class Alerter:
 
     def step(self) -> float:
         """Decides all that can be decided now. Returns the seconds until there may be more."""
-        now_ns = time.time_ns()
-        if abs(now_ns - self._polled_ns) >= _POLL_SECONDS * SECOND_NS // 2:
+        now_ns, revision = time.time_ns(), self._store.revision
+        if revision == self._polled_revision and not (self._watches or self._watches_silence):
+            return _POLL_SECONDS
+        if polls := abs(now_ns - self._polled_ns) >= _POLL_SECONDS * SECOND_NS // 2:
             self._poll(now_ns)
         # The store's share is a float, and the exact comparison comes later.
         share = float(self._settings.alerts.warn_at) - 1e-9
@@ -107,6 +111,7 @@ class Alerter:
         self._watch(changes, now_ns)
         self._cursor = cursor
         wait_ns = self._decide_due(now_ns) if self._watches else _POLL_SECONDS * SECOND_NS
+        self._polled_revision = revision if polls else None
         return min(wait_ns / SECOND_NS, _POLL_SECONDS)
 
     def _poll(self, now_ns: int) -> None:
