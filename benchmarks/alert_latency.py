@@ -1,6 +1,6 @@
-"""The time from the 200 for the span that breaks a cap to the webhook's arrival, idle and under load.
+"""The time from the 200 for the span that breaks a cap to the webhook's arrival, idle, under load and flooded.
 
-    python -m benchmarks.alert_latency [--samples 30] [--spans-per-second 20000]
+    python -m benchmarks.alert_latency [--samples 30] [--spans-per-second 5000]
 
 A hidden gap takes the same path, after the settle time.
 """
@@ -24,10 +24,11 @@ from tests.servers import Server, wait_for
 
 REQUEST_SPANS = 512  # as the SDKs send them
 SENDERS = 4
+FLOOD_RATE = 30_000  # spans a second: more than a server audits
 PAUSE_SECONDS = 0.5  # between samples, on average
 
 
-def measure(samples: int = 30, spans_per_second: int = 20_000) -> dict[str, dict[str, float]]:
+def measure(samples: int = 30, spans_per_second: int = 5000) -> dict[str, dict[str, float]]:
     """Milliseconds, on a fresh server. Among the load, about one run in ten alerts too."""
     hook = Hook()
     with TemporaryDirectory() as folder:
@@ -35,7 +36,9 @@ def measure(samples: int = 30, spans_per_second: int = 20_000) -> dict[str, dict
         try:
             _figures(hook, _break_caps(server, 1))  # the auditor's first batch loads the prices
             idle = _figures(hook, _break_caps(server, samples))
-            return {"idle": idle, "under_load": _under_load(server, hook, samples, spans_per_second)}
+            under_load = _under_load(server, hook, samples, spans_per_second)
+            flooded = _under_load(server, hook, samples, FLOOD_RATE)
+            return {"idle": idle, "under_load": under_load, "flooded": flooded}
         finally:
             server.kill()
             hook.down()
@@ -85,7 +88,7 @@ def _figures(hook: Hook, acknowledged: dict[str, float]) -> dict[str, float]:
 
 
 def _requests() -> Iterator[bytes]:
-    rnd, spans = random.Random(0), []
+    rnd, spans = random.Random(), []
     for build in itertools.cycle([*[CASES["clean"]] * 160, *CASES.values()]):
         run = Run(rnd, time.time_ns() - 60 * SECOND, stated_cost=False)
         build(run)
@@ -98,5 +101,5 @@ def _requests() -> Iterator[bytes]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--samples", type=int, default=30)
-    parser.add_argument("--spans-per-second", type=int, default=20_000)
+    parser.add_argument("--spans-per-second", type=int, default=5000)
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

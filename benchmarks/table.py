@@ -124,6 +124,7 @@ def _others(r: Results) -> Iterator[Row]:
     for state, label in {
         "idle": "idle",
         "under_load": f"at {_n(r['alert.under_load.spans_per_second'])} spans/s",
+        "flooded": f"flooded with {_n(r['alert.flooded.spans_per_second'])} spans/s",
     }.items():
         median, most = (_n(r[f"alert.{state}.{figure}_ms"]) for figure in ("median", "max"))
         yield f"From the span that breaks a cap to the webhook, {label}", f"median {median} ms, at most {most} ms"
