@@ -141,7 +141,7 @@ def test_a_large_run_rests_between_audits_and_holds_up_no_other(store, auditor, 
     store.spans.append(frame(large.spans[sent:] + small.spans))
     wait_for(lambda: verdict(store, small))
     assert store.runs.get(large.run_id) == before
-    assert store.spans.stats().pending == 1
+    wait_for(lambda: store.spans.stats().pending == 1)  # on ClickHouse a run shows before its spans stop counting
     auditor.catch_up()
     assert len(store.runs.get(large.run_id).workers) == len(before.workers) + 1
     assert (store.spans.stats().spans, store.spans.stats().pending) == (len(large.spans + small.spans), 0)
