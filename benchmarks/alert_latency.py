@@ -6,23 +6,20 @@ A hidden gap takes the same path, after the settle time.
 """
 
 import argparse
-import itertools
 import json
 import random
 import statistics
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.load import REQUEST_SPANS, Load, typical
 from tests.fanwatch.alerts.receivers import Hook
 from tests.fanwatch.alerts.watching import LiveRun
-from tests.runs import CASES, SECOND, Run, encode
 from tests.servers import Server, wait_for
 
-REQUEST_SPANS = 512  # as the SDKs send them
 SENDERS = 4
 FLOOD_RATE = 30_000  # spans a second: more than a server audits
 PAUSE_SECONDS = 0.5  # between samples, on average
@@ -46,7 +43,7 @@ def measure(samples: int = 30, spans_per_second: int = 5000) -> dict[str, dict[s
 
 def _under_load(server: Server, hook: Hook, samples: int, spans_per_second: int) -> dict[str, float]:
     seconds = (1.5 * samples + 6) * PAUSE_SECONDS
-    bodies = list(itertools.islice(_requests(), int(seconds * spans_per_second / REQUEST_SPANS)))
+    bodies = Load.of(typical(int(seconds * spans_per_second))).bodies
     done, began = threading.Event(), time.perf_counter()
 
     def send(number: int) -> bool:
@@ -85,17 +82,6 @@ def _figures(hook: Hook, acknowledged: dict[str, float]) -> dict[str, float]:
     wait_for(have_all_arrived, "the alerts")
     milliseconds = [1000 * (arrived[run_id] - at) for run_id, at in acknowledged.items()]
     return {"median_ms": round(statistics.median(milliseconds)), "max_ms": round(max(milliseconds))}
-
-
-def _requests() -> Iterator[bytes]:
-    rnd, spans = random.Random(), []
-    for build in itertools.cycle([*[CASES["clean"]] * 160, *CASES.values()]):
-        run = Run(rnd, time.time_ns() - 60 * SECOND, stated_cost=False)
-        build(run)
-        spans += run.spans
-        if len(spans) >= REQUEST_SPANS:
-            yield encode(spans[:REQUEST_SPANS])
-            del spans[:REQUEST_SPANS]
 
 
 if __name__ == "__main__":

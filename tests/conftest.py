@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.fanwatch.alerts.receivers import Hook
 from tests.servers import PATIENCE, Server, run_command
 from tests.store.databases import ENGINES, Databases
 
@@ -54,6 +55,19 @@ def server(start_server):
 def fanwatch(tmp_path):
     """`fanwatch(*arguments, env=, input=)` runs a command in `tmp_path`."""
     return functools.partial(run_command, cwd=tmp_path)
+
+
+@pytest.fixture
+def new_hook():
+    hooks = []
+    yield lambda: hooks.append(Hook()) or hooks[-1]
+    for hook in hooks:
+        hook.down()
+
+
+@pytest.fixture
+def hook(new_hook):
+    return new_hook()
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.fanwatch.alerts.receivers import Hook
 from tests.runs import CASES, encode
 from tests.servers import Server, build_run, wait_for
 from tests.store.gateway import PASSWORD
@@ -15,13 +14,6 @@ from tests.store.helpers import build
 
 CONFIG = "public_url = 'https://fanwatch.example'"
 SETTLE = 12  # seconds; a sender of shuffled spans must not pause for longer
-
-
-@pytest.fixture
-def hook():
-    hook = Hook()
-    yield hook
-    hook.down()
 
 
 @pytest.fixture

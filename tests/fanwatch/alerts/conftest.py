@@ -3,21 +3,8 @@ import time
 import pytest
 
 from store import open_store
-from tests.fanwatch.alerts.receivers import Hook, Mailbox
+from tests.fanwatch.alerts.receivers import Mailbox
 from tests.fanwatch.alerts.watching import Clock, Watcher
-
-
-@pytest.fixture
-def new_hook():
-    hooks = []
-    yield lambda: hooks.append(Hook()) or hooks[-1]
-    for hook in hooks:
-        hook.down()
-
-
-@pytest.fixture
-def hook(new_hook):
-    return new_hook()
 
 
 @pytest.fixture
