@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar, cast, overload
 
 from opentelemetry.context import Context
+from opentelemetry.util.types import AttributeValue
 
 from fanwatch_sdk.allotment import Allotment
 from fanwatch_sdk.batch import Batch
@@ -16,7 +17,7 @@ from fanwatch_sdk.contract import Contract, Names, as_names
 from fanwatch_sdk.dispatch import Dispatch
 from fanwatch_sdk.errors import LimitExceeded, NotPassed, Stopped, ToolRefused
 from fanwatch_sdk.gate import Case, Decision, Gate
-from fanwatch_sdk.runtime import TASKS, THREADS, Runtime, run_blocking
+from fanwatch_sdk.runtime import THREADS, Runtime, Tasks, run_blocking
 from fanwatch_sdk.scope import Scope, Shared
 from fanwatch_sdk.slices import Attempt, Gap, GapList, Slice, Slices, find_gaps
 from fanwatch_sdk.spans import Tags, tags_of
@@ -85,7 +86,7 @@ class Agent(Scope, GapList):
         timeout: float | None = None,
     ) -> Batch[Any]:
         """`map` for asyncio."""
-        return await Dispatch(TASKS, self, work, gate, retries, phase, timeout).run(contracts)
+        return await Dispatch(Tasks(), self, work, gate, retries, phase, timeout).run(contracts)
 
     def vote(self, gate: Gate, attempt: Attempt[object], items: Mapping[str, object]) -> dict[str, Decision]:
         """Judge single items of a return, such as findings, by name. This neither passes nor refuses the worker."""
@@ -93,7 +94,7 @@ class Agent(Scope, GapList):
 
     async def avote(self, gate: Gate, attempt: Attempt[object], items: Mapping[str, object]) -> dict[str, Decision]:
         """`vote` for asyncio."""
-        return await self._vote(TASKS, gate, attempt, items)
+        return await self._vote(Tasks(), gate, attempt, items)
 
     def merge(self, attempts: Iterable[Attempt[T]]) -> dict[str, T]:
         """These attempts' results, by contract id. From now on they count as part of the answer."""
@@ -138,14 +139,16 @@ class Agent(Scope, GapList):
         return worker
 
     def close(self, tags: Tags, error: BaseException | None) -> None:
-        if slices := self.slices.all():
-            if any(each.is_busy for each in slices):
+        if self.slices:
+            if any(each.is_busy for each in self.slices.all()):
                 self.stop("its parent has ended without waiting for it")
             if not self.shared.records_merges:
                 self._record_merge([])  # so that the audit knows that nothing was merged
             tags = {**tags, "fanout.plan": self.slices.plan()}
-        admissions = {"disclosed": list(self.disclosed) or None, "review.minutes": self.review_minutes or None}
-        super().close({**tags, **tags_of("fanout.", admissions)}, error)
+        if self.disclosed or self.review_minutes:
+            admissions = {"disclosed": list(self.disclosed) or None, "review.minutes": self.review_minutes or None}
+            tags = {**tags, **tags_of("fanout.", admissions)}
+        super().close(tags, error)
 
     async def _vote(
         self, runtime: Runtime, gate: Gate, attempt: Attempt[object], items: Mapping[str, object]
@@ -166,7 +169,7 @@ class Agent(Scope, GapList):
     def _emit(self, name: str, tags: Tags) -> None:
         """A span with no duration, directly under this agent's."""
         tags = {"fanout.run.id": self.shared.run_id, **tags}
-        self.shared.tracer.start_span(name, self._started().context, attributes=tags).end()
+        self.shared.tracer.start_span(name, self.own_context(), attributes=tags).end()
 
     def _check_open(self) -> None:
         if self._started().has_ended:
@@ -227,20 +230,23 @@ class Worker(Agent):
 
     def _identity(self) -> Tags:
         contract = self.contract
-        tags = {
-            "worker.id": self.id,
-            "worker.parent_id": self.parent_id,
-            "depth": self.depth,
-            "phase": self.phase,
-            "cap.id": self.counter.id,
-            "contract.id": contract.id,
-            "contract.objective": contract.objective,
-            "contract.returns": contract.returns,
-            "contract.tools": contract.tools,
-            "contract.boundary": contract.boundary,
-            "contract.optional": contract.optional or None,
+        tags: dict[str, AttributeValue] = {
+            "fanout.worker.id": self.id,
+            "fanout.depth": self.depth,
+            "fanout.cap.id": self.counter.id,
+            "fanout.contract.id": contract.id,
+            "fanout.contract.objective": contract.objective,
+            "fanout.contract.returns": contract.returns,
+            "fanout.contract.tools": contract.tools,
+            "fanout.contract.boundary": contract.boundary,
         }
-        return tags_of("fanout.", tags)
+        if self.parent_id is not None:
+            tags["fanout.worker.parent_id"] = self.parent_id
+        if self.phase is not None:
+            tags["fanout.phase"] = self.phase
+        if contract.optional:
+            tags["fanout.contract.optional"] = True
+        return tags
 
     def close(self, tags: Tags, error: BaseException | None) -> None:
         super().close(tags if self.stated_cover is None else {**tags, "fanout.covered": self.covered}, error)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from fanwatch_sdk.slices import Attempt, Gap, GapList, Slice, find_gaps
@@ -19,7 +18,7 @@ class Batch(GapList, Generic[T]):
 
     def __init__(self, parent: Agent, slices: Sequence[Slice]) -> None:
         self._parent = parent
-        self._slices = [replace(each) for each in slices]  # a later retry belongs to its own batch
+        self._slices = [Slice(each.first, each.latest) for each in slices]  # a later retry belongs to its own batch
         attempts: list[Attempt[T]] = [each.latest for each in slices]
         self.successes = [attempt for attempt in attempts if attempt.passed]
         collects = parent.shared.on_error != "continue"

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from opentelemetry.util.types import AttributeValue
+
 from fanwatch_sdk.batch import Batch
 from fanwatch_sdk.cap import FUEL, whole
 from fanwatch_sdk.contract import Contract
@@ -16,7 +18,7 @@ from fanwatch_sdk.limits import Slots
 from fanwatch_sdk.returns import field_of, size_of
 from fanwatch_sdk.runtime import Runtime
 from fanwatch_sdk.slices import Attempt, Slice
-from fanwatch_sdk.spans import Tags, tags_of
+from fanwatch_sdk.spans import Tags
 
 if TYPE_CHECKING:
     from fanwatch_sdk.agent import Agent, Worker
@@ -130,7 +132,9 @@ class Dispatch:
             return False
         finally:
             self._live.discard(worker)
-        attempt.covered, attempt.gaps = worker.covered, worker.gaps
+        attempt.covered = worker.covered
+        if worker.slices or worker.remote_gaps:
+            attempt.gaps = worker.gaps
         if breach:
             attempt.state, attempt.reason = "refused", breach
             tags = {**tags, **Decision(False, breach).tags()}
@@ -144,16 +148,19 @@ class Dispatch:
         """The checks that need no judge, and that no judge can overrule."""
         contract, most_bytes = worker.contract, self.parent.shared.limits.result_bytes
         returned = [name for name in contract.returns if field_of(result, name) is not None]
-        size = None if most_bytes is None else size_of(result)
-        strayed = set(worker.covered).difference(contract.boundary)
+        tags: dict[str, AttributeValue] = {"fanout.returned": returned}
         breaches = []
-        if lacking := [name for name in contract.returns if name not in returned]:
-            breaches.append(f"The return lacks {', '.join(lacking)}.")
-        if taken := sorted(item for item in strayed if self.parent.slices.is_claimed(item, self.phase)):
-            breaches.append(f"It covered {', '.join(taken)}, in another slice's boundary.")
-        if size and most_bytes and size > most_bytes:
-            breaches.append(f"The return has {size} bytes, over the limit of {most_bytes}.")
-        return tags_of("fanout.", {"returned": returned, "result.bytes": size}), " ".join(breaches)
+        if len(returned) < len(contract.returns):
+            breaches.append(f"The return lacks {', '.join(name for name in contract.returns if name not in returned)}.")
+        if worker.stated_cover:
+            strayed = set(worker.covered).difference(contract.boundary)
+            if taken := sorted(item for item in strayed if self.parent.slices.is_claimed(item, self.phase)):
+                breaches.append(f"It covered {', '.join(taken)}, in another slice's boundary.")
+        if most_bytes is not None:
+            size = tags["fanout.result.bytes"] = size_of(result)
+            if size > most_bytes:
+                breaches.append(f"The return has {size} bytes, over the limit of {most_bytes}.")
+        return tags, " ".join(breaches)
 
     async def _judge(self, attempt: Attempt[Any]) -> None:
         if self.gate:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from fanwatch_sdk.contract import Contract
 from fanwatch_sdk.errors import describe
@@ -30,15 +30,16 @@ class Decision:
         return self.passed
 
     def tags(self) -> Tags:
-        answer = "pass" if self.passed else "refuse"
-        return tags_of("fanout.gate.", {"answer": answer, "reason": self.reason, "confidence": self.confidence})
+        tags = {"fanout.gate.answer": "pass" if self.passed else "refuse"}
+        if self.reason is None and self.confidence is None:
+            return tags
+        return tags | tags_of("fanout.gate.", {"reason": self.reason, "confidence": self.confidence})
 
 
 Judge = Callable[..., bool | Decision | Awaitable[bool | Decision]]
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     """What is put before a gate: a worker's whole return, or with a subject, one item of it."""
 
     parent: Scope
@@ -83,6 +84,8 @@ class Gate:
             except BaseException as error:
                 return _refuse(scope, "The separate read", error)
             scope.close({}, None)
+        if len(self._voters) == 1:
+            return await self._vote(runtime, case, fields, self._voters[0])
         votes = await runtime.each(partial(self._vote, runtime, case, fields), self._voters, len(self._voters))
         return _majority(votes)
 
@@ -131,8 +134,12 @@ def _name_of(judge: Judge) -> str:
 
 def _open_gate(case: Case, name: str, voter: str | None) -> Scope:
     scope = Scope(case.parent.shared, case.parent)
-    tags = {"role": "gate", "worker.id": case.worker_id, "gate.voter": voter, "gate.subject": case.subject}
-    scope.open(name, tags_of("fanout.", tags), case.parent.inner_context())
+    tags = {"fanout.role": "gate", "fanout.worker.id": case.worker_id}
+    if voter is not None:
+        tags["fanout.gate.voter"] = voter
+    if case.subject is not None:
+        tags["fanout.gate.subject"] = case.subject
+    scope.open(name, tags, case.parent.inner_context())
     return scope
 
 
@@ -146,8 +153,6 @@ def _refuse(scope: Scope, culprit: str, error: BaseException) -> Decision:
 
 
 def _majority(votes: Sequence[Decision]) -> Decision:
-    if len(votes) == 1:
-        return votes[0]
     passes = sum(vote.passed for vote in votes)
     objections = dict.fromkeys(vote.reason for vote in votes if vote.reason and not vote.passed)
     return Decision(2 * passes > len(votes), " ".join([f"{passes} of {len(votes)} voters passed it.", *objections]))

@@ -11,13 +11,12 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent import futures
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, TypeVar
 
-from fanwatch_sdk.threads import Outcome, on_thread
+from fanwatch_sdk.threads import LoopInbox, Outcome, on_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,9 +26,12 @@ Lane = Callable[[], Coroutine[Any, Any, None]]
 class Runtime(ABC):
     async def call(self, function: Callable[..., Any], timeout: float | None, /, *args: Any, **named: Any) -> Any:
         """Call the user's function. A late answer is a timeout even where it could not be interrupted."""
+        bound = partial(function, *args, **named)
+        if timeout is None:
+            return await self._call(bound)
         started = monotonic()
-        answer = await self._call(function, partial(function, *args, **named), timeout)
-        if timeout is not None and (answer is _NO_ANSWER or monotonic() - started > timeout):
+        answer = await self._call_within(timeout, bound)
+        if answer is _NO_ANSWER or monotonic() - started > timeout:
             raise TimeoutError(f"no answer within {timeout:g} s")
         return answer
 
@@ -61,7 +63,10 @@ class Runtime(ABC):
     async def wait(self, future: Future[T]) -> T: ...
 
     @abstractmethod
-    async def _call(self, function: Callable[..., Any], bound: Callable[[], Any], timeout: float | None) -> Any: ...
+    async def _call(self, bound: partial[Any]) -> Any: ...
+
+    @abstractmethod
+    async def _call_within(self, timeout: float, bound: partial[Any]) -> Any: ...
 
     @abstractmethod
     async def _side_by_side(self, lane: Lane, count: int) -> None: ...
@@ -75,21 +80,17 @@ class Threads(Runtime):
     async def wait(self, future: Future[T]) -> T:
         return future.result()
 
-    async def _call(self, function: Callable[..., Any], bound: Callable[[], Any], timeout: float | None) -> Any:
-        if timeout is None:
-            answer = bound()
-        else:
-            outcomes: SimpleQueue[Outcome] = SimpleQueue()
-            on_thread(bound, outcomes.put)
-            try:
-                outcome = outcomes.get(timeout=timeout)
-            except Empty:
-                return _NO_ANSWER
-            answer = outcome.unwrap()
-        if inspect.iscoroutine(answer):
-            answer.close()
-            raise _needs_asyncio(function)
-        return answer
+    async def _call(self, bound: partial[Any]) -> Any:
+        return _plain_answer(bound, bound())
+
+    async def _call_within(self, timeout: float, bound: partial[Any]) -> Any:
+        outcomes: SimpleQueue[Outcome] = SimpleQueue()
+        on_thread(bound, outcomes.put)
+        try:
+            outcome = outcomes.get(timeout=timeout)
+        except Empty:
+            return _NO_ANSWER
+        return _plain_answer(bound, outcome.unwrap())
 
     async def _side_by_side(self, lane: Lane, count: int) -> None:
         outcomes: SimpleQueue[Outcome] = SimpleQueue()
@@ -100,27 +101,36 @@ class Threads(Runtime):
 
 
 class Tasks(Runtime):
+    """On the running event loop."""
+
+    def __init__(self) -> None:
+        self._inbox = LoopInbox()
+
     def check(self, function: Callable[..., Any]) -> None:
         """Any will do: a plain function gets a thread, so that it cannot block the loop."""
 
     async def wait(self, future: Future[T]) -> T:
         return await asyncio.wrap_future(future)
 
-    async def _call(self, function: Callable[..., Any], bound: Callable[[], Any], timeout: float | None) -> Any:
+    async def _call(self, bound: partial[Any]) -> Any:
         try:
-            async with asyncio.timeout(timeout) as deadline:
-                answer = bound() if _is_async(function) else (await _off_the_loop(bound)).unwrap()
-                return await answer if inspect.isawaitable(answer) else answer
-        except TimeoutError:
-            if deadline.expired():
-                return _NO_ANSWER
-            raise
+            answer = bound() if _is_async(bound.func) else (await self._inbox.run(bound)).unwrap()
+            return await answer if inspect.isawaitable(answer) else answer
         except asyncio.CancelledError as error:
             task = asyncio.current_task()
             if task and task.cancelling():
                 raise
             # Something that the function awaited was cancelled. That is its failure, not the end of the dispatch.
             raise futures.CancelledError("something that it awaited was cancelled") from error
+
+    async def _call_within(self, timeout: float, bound: partial[Any]) -> Any:
+        try:
+            async with asyncio.timeout(timeout) as deadline:
+                return await self._call(bound)
+        except TimeoutError:
+            if deadline.expired():
+                return _NO_ANSWER
+            raise
 
     async def _side_by_side(self, lane: Lane, count: int) -> None:
         try:
@@ -133,7 +143,6 @@ class Tasks(Runtime):
 
 
 THREADS = Threads()
-TASKS = Tasks()
 _NO_ANSWER = object()
 
 
@@ -146,20 +155,11 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("A coroutine suspended under Threads.")
 
 
-def _off_the_loop(function: Callable[[], Any]) -> asyncio.Future[Outcome]:
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[Outcome] = loop.create_future()
-
-    def finish(outcome: Outcome) -> None:
-        if not future.cancelled():
-            future.set_result(outcome)
-
-    def deliver(outcome: Outcome) -> None:
-        with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
-            loop.call_soon_threadsafe(finish, outcome)
-
-    on_thread(function, deliver)
-    return future
+def _plain_answer(bound: partial[Any], answer: object) -> object:
+    if inspect.iscoroutine(answer):
+        answer.close()
+        raise _needs_asyncio(bound.func)
+    return answer
 
 
 def _is_async(function: Callable[..., Any]) -> bool:

@@ -81,6 +81,7 @@ class Scope:
         span = self.shared.tracer.start_span(
             name, under, attributes={"fanout.run.id": self.shared.run_id, **tags}, start_time=at_ns
         )
+        self._under = under
         self._active = ActiveSpan(span, context.set_value(SCOPE, self, under))
 
     def close(self, tags: Tags, error: BaseException | None) -> None:
@@ -91,7 +92,11 @@ class Scope:
     def inner_context(self) -> Context:
         """Where a new span belongs: under the current one, unless the caller is on a thread that lost the context."""
         present = context.get_current()
-        return present if present.get(SCOPE) is self else self._started().context
+        return present if present.get(SCOPE) is self else self.own_context()
+
+    def own_context(self) -> Context:
+        """Directly under this scope's span. Keeping it would be a cycle, which holds the span until a collection."""
+        return trace.set_span_in_context(self.span, context.set_value(SCOPE, self, self._under))
 
     def stop(self, reason: str) -> None:
         """Refuse further spending here and below. A thread cannot be killed, but it can be kept from paying."""

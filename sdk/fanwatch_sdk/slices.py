@@ -2,7 +2,6 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
@@ -49,7 +48,7 @@ class Attempt(Generic[T_co]):
         return self.state in ("passed", "merged")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Slice:
     first: Contract  # what no replacement may widen
     latest: Attempt[Any]
@@ -61,9 +60,12 @@ class Slice:
 class Slices:
     def __init__(self, planned: Iterable[Contract] = ()) -> None:
         self._by_id = {contract.id: Slice(contract, Attempt(contract)) for contract in planned}
-        self._widths: Counter[str | None] = Counter()
-        self._claimed: set[tuple[str | None, str]] = set()
+        self._widths: dict[str | None, int] = {}
+        self._claimed: dict[str | None, set[str]] = {}  # by phase
         self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._by_id)
 
     def all(self) -> list[Slice]:
         with self._lock:
@@ -77,21 +79,23 @@ class Slices:
         return known is not None and known.latest is attempt
 
     def is_claimed(self, item: str, phase: str | None) -> bool:
-        return (phase, item) in self._claimed
+        return item in self._claimed.get(phase, ())
 
     def take(self, contracts: Sequence[Contract], phase: str | None, width: int | None) -> list[Slice]:
         """Enter all of a dispatch's slices, or none of them."""
         _check_disjoint(contracts)
         with self._lock:
             slices = [self._slice_for(contract) for contract in contracts]
-            reached = self._widths[phase] + sum(not each.is_dispatched or each.phase != phase for each in slices)
+            added = sum(not each.is_dispatched or each.phase != phase for each in slices)
+            reached = self._widths.get(phase, 0) + added
             if width is not None and reached > width:
                 raise LimitExceeded(f"{reached} slices under one parent in one phase are over the width of {width}.")
             self._widths[phase] = reached
+            claimed = self._claimed.setdefault(phase, set())
             for each, contract in zip(slices, contracts, strict=True):
                 each.phase, each.is_dispatched, each.is_busy = phase, True, True
                 self._by_id[contract.id] = each
-                self._claimed.update((phase, item) for item in contract.boundary)
+                claimed.update(contract.boundary)
         return slices
 
     def _slice_for(self, contract: Contract) -> Slice:

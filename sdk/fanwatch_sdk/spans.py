@@ -31,9 +31,8 @@ class ActiveSpan:
 
     def __init__(self, span: trace.Span, around: Context) -> None:
         self.span = span
-        self.context = trace.set_span_in_context(span, around)
         self.has_ended = False
-        self._token = context.attach(self.context)
+        self._token = context.attach(trace.set_span_in_context(span, around))
 
     def end(self, tags: Tags, error: BaseException | None, at_ns: int | None = None) -> None:
         self.has_ended = True

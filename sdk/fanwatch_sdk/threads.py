@@ -3,10 +3,14 @@
 The standard pool has a fixed size and is joined at exit, so one call that hangs would delay others, and the exit too.
 """
 
+import asyncio
 import contextvars
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -21,10 +25,10 @@ class _Pool:
 
     def reset(self) -> None:
         self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
-        self._idle = threading.Semaphore(0)
+        self._idle: deque[None] = deque()  # an entry for each free thread: a semaphore that takes no lock
 
     def submit(self, job: Callable[[], object]) -> None:
-        if not self._idle.acquire(blocking=False):
+        if not self._claim_idle_thread():
             threading.Thread(target=self._serve, name="fanwatch", daemon=True).start()
         self._jobs.put(job)
 
@@ -33,10 +37,17 @@ class _Pool:
             try:
                 self._jobs.get(timeout=_IDLE_SECONDS)()
             except Empty:
-                if self._idle.acquire(blocking=False):  # else a job that counts on this thread is on its way
+                if self._claim_idle_thread():  # else a job that counts on this thread is on its way
                     return
             else:
-                self._idle.release()
+                self._idle.append(None)
+
+    def _claim_idle_thread(self) -> bool:
+        try:
+            self._idle.pop()
+        except IndexError:
+            return False
+        return True
 
 
 _pool = _Pool()
@@ -64,3 +75,31 @@ class Outcome:
         if self._error is not None:
             raise self._error
         return self._value
+
+
+class LoopInbox:
+    """Brings outcomes from threads to the running loop. Waking it costs a thread switch, so one waking serves many."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._arrived: deque[tuple[asyncio.Future[Outcome], Outcome]] = deque()
+        self._is_waking = False
+
+    def run(self, function: Callable[[], Any]) -> asyncio.Future[Outcome]:
+        future: asyncio.Future[Outcome] = self._loop.create_future()
+        on_thread(function, partial(self._deliver, future))
+        return future
+
+    def _deliver(self, future: asyncio.Future[Outcome], outcome: Outcome) -> None:
+        self._arrived.append((future, outcome))
+        if not self._is_waking:
+            self._is_waking = True
+            with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+                self._loop.call_soon_threadsafe(self._hand_out)
+
+    def _hand_out(self) -> None:
+        self._is_waking = False  # first, so that what arrives from here on is either seen below or wakes the loop again
+        while self._arrived:
+            future, outcome = self._arrived.popleft()
+            if not future.cancelled():
+                future.set_result(outcome)
