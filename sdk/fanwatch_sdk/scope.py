@@ -48,6 +48,7 @@ class Scope:
         self.last_failure: str | None = None  # of the latest model call, if it failed
         self.framework_turns: dict[int, Turn] = {}  # by the id of each open framework span in a model call
         self._parent = parent
+        self._under: Context | None = None
         self._active: ActiveSpan | None = None
         self._stop_reason: str | None = None
 

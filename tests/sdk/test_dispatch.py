@@ -1,6 +1,9 @@
 import asyncio
+import gc
 import pickle
+import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import fanwatch_sdk as fw
@@ -260,3 +263,45 @@ def test_with_no_tracing_a_run_goes_the_same_way(recording, dispatch):
 
     options = {"cap": fw.Cap(turns=3), "limits": fw.Limits(concurrency=1)}
     assert lead(fw.Run("test", fit=FIT, **options)) == lead(recording.run(**options))
+
+
+def test_workers_and_gates_are_freed_without_a_garbage_collection(recording):
+    scopes = weakref.WeakSet()
+
+    def watch(*_):
+        scopes.add(fw.current())
+        return {"answer": 1}
+
+    gc.disable()
+    try:
+        with recording.run(limits=fw.Limits(concurrency=1)) as run:
+            assert len(run.map(watch, contracts(20), gate=fw.Gate(lambda: bool(watch()))).merge()) == 20
+            assert len(scopes) == 0
+    finally:
+        gc.enable()
+
+
+def test_a_call_from_a_thread_with_no_context_nests_under_its_worker(recording):
+    def work(worker):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(pay, worker).result()
+        return answer(worker)
+
+    with recording.run() as run:
+        run.map(work, contracts(3)).merge()
+    workers = {span.context.span_id for span in recording.spans("fanout.role", "worker")}
+    assert {span.parent.span_id for span in recording.spans("gen_ai.operation.name", "chat")} == workers
+
+
+def test_no_answer_from_a_thread_is_lost_on_its_way_to_the_loop(recording):
+    async def fan_out(run):
+        return await asyncio.wait_for(run.amap(answer, contracts(1_000), gate=PASS_ALL), 30)
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)  # so that threads meet at every step
+    try:
+        with recording.run(limits=fw.Limits(concurrency=64)) as run:
+            results = asyncio.run(fan_out(run)).merge()
+    finally:
+        sys.setswitchinterval(interval)
+    assert results == {each.id: {"answer": each.id} for each in contracts(1_000)}
