@@ -20,8 +20,9 @@ def _alerts(plan: Plan) -> Figures:
 
 
 def _sdk(plan: Plan) -> Figures:
-    for mode, microseconds in sdk_overhead.overhead_per_worker(plan.scaled(2000), rounds=3).items():
-        yield f"sdk.{mode}", microseconds
+    for workers in sdk_overhead.WIDTHS:
+        for mode in sdk_overhead.MODES:
+            yield f"sdk.{workers}.{mode}", sdk_overhead.overhead_per_worker(plan.scaled(workers), mode)
 
 
 SECTIONS: dict[str, Callable[[Plan], Figures]] = {

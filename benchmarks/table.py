@@ -9,6 +9,7 @@ from typing import Any
 
 from benchmarks.large import ROUNDS
 from benchmarks.reading import ADDRESSES
+from benchmarks.sdk_overhead import MODES, WIDTHS
 
 Results = dict[str, Any]  # a figure that was not measured is NaN
 Row = Sequence[str]
@@ -56,6 +57,7 @@ def render(figures: Results) -> str:
             ("role", "spans a second", "its CPU µs a span", "the engine's", "peak MB"),
             *_replicas(r),
         ),
+        _table("The SDK, in CPU µs a worker beyond its spans", ("workers in the run", *map(_n, WIDTHS)), *_sdk(r)),
         _table("Other figures", ("what", "measured"), *_others(r)),
     ]
     return "\n\n".join(tables)
@@ -97,6 +99,8 @@ def _targets(r: Results) -> Iterator[Row]:
         early, late = r[f"early.{command}"], r[f"late.{command}"]
         label, note = f"`fanwatch {command}`, 10 million against 1", f"{_n(late, 1)} s, {_n(early, 1)} s"
         yield _under(label, late / early, 10, " times", note, digits=1)
+    slowest = max(r[f"sdk.{workers}.{mode}"] for workers in WIDTHS for mode in MODES)
+    yield _under("The SDK's CPU time beyond its spans, at its worst", slowest, 200, " µs a worker")
 
 
 def _footprints(r: Results) -> Iterator[Row]:
@@ -128,8 +132,11 @@ def _others(r: Results) -> Iterator[Row]:
     }.items():
         median, most = (_n(r[f"alert.{state}.{figure}_ms"]) for figure in ("median", "max"))
         yield f"From the span that breaks a cap to the webhook, {label}", f"median {median} ms, at most {most} ms"
-    for name in (name for name in list(r) if name.startswith("sdk.")):
-        yield f"The SDK's CPU time beyond its spans ({name.removeprefix('sdk.')})", f"{_n(r[name])} µs a worker"
+
+
+def _sdk(r: Results) -> Iterator[Row]:
+    for mode in MODES:
+        yield mode, *(_n(r[f"sdk.{workers}.{mode}"]) for workers in WIDTHS)
 
 
 def _at_least(what: str, value: float, target: float, unit: str, note: str = "", digits: int = 0) -> Row:
