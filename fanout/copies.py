@@ -55,7 +55,7 @@ def _fold_nested(outer: Span) -> None:
     for call in inner:
         call.is_copy = True
     if metered and outer.has_usage and metered[0].tokens_out != outer.tokens_out:
-        outer.tokens_in = outer.tokens_out = outer.cost = None
+        outer.tokens_in = outer.tokens_out = outer.cost = outer.terms = None
         outer.cache_read = outer.cache_write = 0
     if inner:
         last = metered[0] if metered else max(inner, key=in_end_order)
@@ -83,6 +83,8 @@ def _merge(kept: Span, copy: Span) -> None:
         kept.tokens_out = max(kept.tokens_out or 0, copy.tokens_out or 0)
     kept.cache_read = max(kept.cache_read, copy.cache_read)
     kept.cache_write = max(kept.cache_write, copy.cache_write)
+    if copy.terms:
+        kept.add_terms(copy.terms)
     if kept.cost is None or (copy.tags and "cost_usd" in copy.tags and "cost_usd" not in (kept.tags or {})):
         kept.cost = copy.cost
     if not kept.model or (copy.model and copy.parent is kept and copy.has_usage):

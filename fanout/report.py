@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fanout.money import ZERO
 
-AUDIT_VERSION = 1
+AUDIT_VERSION = 2
 
 
 class Verdict(StrEnum):

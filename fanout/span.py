@@ -1,11 +1,13 @@
 """The neutral span: what the audit needs to know, whichever convention or framework said it."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from enum import Enum
 from typing import Any, Final, Protocol
 
 from msgspec import Struct
 
+from fanout.money import Terms
 from fanout.tags import Tags
 
 SECOND: Final = 10**9
@@ -103,6 +105,7 @@ class Span(Struct, gc=False, eq=False):
     cache_read: int = 0
     cache_write: int = 0
     reasoning: int = 0
+    terms: Terms | None = None
     cost: Decimal | None = None
     response_id: str | None = None
     finish: Finish | None = None
@@ -123,6 +126,11 @@ class Span(Struct, gc=False, eq=False):
     @property
     def has_usage(self) -> bool:
         return self.tokens_in is not None or self.tokens_out is not None
+
+    def add_terms(self, terms: Mapping[str, str | int | None]) -> None:
+        """Those that it has already stay. A count of zero says nothing."""
+        if stated := {name: value for name, value in terms.items() if value}:
+            self.terms = {**stated, **self.terms} if self.terms else stated
 
 
 def in_time_order(span: Span) -> tuple[int, int, str, int]:

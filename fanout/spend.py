@@ -25,6 +25,7 @@ def price(run: Fanout, prices: PriceList) -> None:
                 span.tokens_out or 0,
                 span.cache_read,
                 span.cache_write,
+                span.terms,
             )
         model = span.model or (UNKNOWN_MODEL if span.kind is CALL or span.has_usage else PAID_TOOLS)
         models = span.owner.models

@@ -2,6 +2,7 @@
 
 from ingest.dialects import (
     agent_framework,
+    anthropic,
     claude_code,
     crewai,
     genai,
@@ -26,6 +27,7 @@ DIALECTS = [
         openllmetry,
         langfuse,
         mlflow,
+        anthropic,
         pydantic_ai,
         openai_agents,
         langgraph,

@@ -24,6 +24,7 @@ class Dialect:
     scopes: tuple[str, ...] = ()
     # Field of `Span`: its attributes. They are aliases: the first that is present counts, and none are added.
     fields: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    terms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of a call's price, with aliases likewise
     kinds: Mapping[str, Mapping[str, Kind]] = field(default_factory=dict)  # attribute: {lower-case value: kind}
     # Where content is. A name that ends in a dot is the prefix of flattened messages.
     inputs: tuple[str, ...] = ()

@@ -36,5 +36,6 @@ DIALECT = Dialect(
     "claude-code",
     signs=("span.type", "llm_request.", "cache_creation_tokens"),
     scopes=("com.anthropic.claude_code",),
+    terms={"speed": ("speed",)},
     refine=_refine,
 )

@@ -78,6 +78,20 @@ DIALECT = Dialect(
         ),
         "cost": ("gen_ai.usage.cost", "operation.cost"),
     },
+    terms={
+        "service_tier": (
+            "openai.response.service_tier",
+            "gen_ai.openai.response.service_tier",
+            "openai.request.service_tier",
+            "gen_ai.openai.request.service_tier",
+        ),
+        "input_audio_tokens": _usage("audio.input_tokens", "input_audio_tokens", "details.input_audio_tokens"),
+        "output_audio_tokens": _usage("audio.output_tokens", "output_audio_tokens", "details.output_audio_tokens"),
+        "cache_audio_read_tokens": _usage("audio.cache_read.input_tokens", "details.cache_audio_read_tokens"),
+        "input_image_tokens": _usage("image.input_tokens"),
+        "output_image_tokens": _usage("image.output_tokens"),
+        "cache_image_read_tokens": _usage("image.cache_read.input_tokens"),
+    },
     inputs=(
         "gen_ai.tool.call.arguments",
         "gen_ai.input.messages",

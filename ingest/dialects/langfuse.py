@@ -40,10 +40,23 @@ def _read_usage(span: Span, usage: Attributes) -> None:
         span.tokens_in, span.tokens_out = given, made + sum(more_out)
     else:
         span.tokens_in, span.tokens_out = given + sum(more_in), made + sum(more_out)
-    for details in usage.values():  # what is nested is a share of the count beside it
-        buckets |= _counts(json_object(details))
+    for outer, details in usage.items():  # what is nested is a share of the count beside it
+        buckets |= {f"{outer}.{key}": used for key, used in _counts(json_object(details)).items()}
+    _read_shares(span, buckets)
+
+
+def _read_shares(span: Span, buckets: dict[str, int]) -> None:
+    five_minutes, one_hour = (max(_marked(buckets, lifetime), default=0) for lifetime in ("_5m", "_1h"))
     span.cache_read = max(_marked(buckets, "cache_read", "cached"), default=0)
-    span.cache_write = max(_marked(buckets, "cache_creation", "cache_write"), default=0)
+    span.cache_write = max([five_minutes + one_hour, *_marked(buckets, "cache_creation", "cache_write")])
+    audio = {key: used for key, used in buckets.items() if "audio" in key and "cache" not in key}
+    span.add_terms(
+        {
+            "cache_write_1h_tokens": one_hour,
+            "input_audio_tokens": max(_marked(audio, "input", "prompt"), default=0),
+            "output_audio_tokens": max(_marked(audio, "output", "completion"), default=0),
+        }
+    )
 
 
 def _counts(usage: Attributes) -> dict[str, int]:

@@ -15,11 +15,18 @@ def _refine(span: Span, attributes: Attributes) -> None:
         span.kind = CALL
     if span.kind is CALL:
         span.aside = span.aside or kind in _ASIDES
-        span.model = span.model or name(json_object(attributes.get("llm.invocation_parameters")).get("model")) or ""
+        _read_parameters(span, attributes.get("llm.invocation_parameters"))
     elif span.kind is TOOL:
         span.label = name(attributes.get("tool.name")) or span.label or span.name
     elif span.kind is AGENT:
         span.label = name(attributes.get("agent.name") or attributes.get("graph.node.id")) or span.label or span.name
+
+
+def _read_parameters(span: Span, parameters: object) -> None:
+    if parameters and (not span.model or "service_tier" in str(parameters)):  # most calls need no parsing
+        asked = json_object(parameters)
+        span.model = span.model or name(asked.get("model")) or ""
+        span.add_terms({"service_tier": name(asked.get("service_tier"))})
 
 
 DIALECT = Dialect(
@@ -46,6 +53,10 @@ DIALECT = Dialect(
         "cache_read": ("llm.token_count.prompt_details.cache_read",),
         "cache_write": ("llm.token_count.prompt_details.cache_write",),
         "cost": ("llm.cost.total",),
+    },
+    terms={
+        "input_audio_tokens": ("llm.token_count.prompt_details.audio",),
+        "output_audio_tokens": ("llm.token_count.completion_details.audio",),
     },
     inputs=("llm.input_messages.", "input.value"),
     outputs=("llm.output_messages.", "output.value"),

@@ -15,7 +15,7 @@ from fanout.report import Trace
 from fanout.span import AGENT, HANDOFF, OTHER, TOOL, Kind, Source, Span
 from fanout.tags import TAG_NAMES, Tags, read_tags
 from ingest.dialects import DIALECTS
-from ingest.dialects.base import READERS, Attributes, Dialect, Reader, json_object, name
+from ingest.dialects.base import READERS, Attributes, Dialect, Reader, json_object, name, tokens
 from ingest.dialects.failures import ERROR, OK, read_failure
 from ingest.dialects.messages import CapturedText
 from ingest.mapping import TagMapping
@@ -33,6 +33,7 @@ class _Plan:
 
     dialects: frozenset[str]
     reads: list[tuple[str, str, Reader]]  # attribute, field, reader: the last to give a value wins
+    terms: list[tuple[str, str, Callable[[object], str | int | None]]]  # attribute, term, reader: the last wins
     refiners: list[Callable[[Span, Attributes], None]]
     renames: dict[str, str]
     tags: list[str]
@@ -94,6 +95,8 @@ class SpanReader:
             for key, field, read in plan.reads:
                 if (value := read(attributes[key])) is not None:
                     setattr(span, field, value)
+            if plan.terms:
+                span.add_terms({term: read(attributes[key]) for key, term, read in plan.terms})
             if plan.tags:
                 span.tags = self._tags(attributes, plan)
             if plan.inputs or plan.outputs:
@@ -133,6 +136,7 @@ class SpanReader:
         renames = self._mapping.renames(keys)
         tags = [key for key in keys if key in TAG_NAMES] + list(renames)
         reads = [read for dialect in spoken for read in _reads(dialect) if read[0] in keys]
+        terms = [read for dialect in spoken for read in _term_reads(dialect) if read[0] in keys]
 
         def present(places: Iterator[str]) -> tuple[str, ...]:
             return tuple(p for p in places if p in keys or (p.endswith(".") and any(k.startswith(p) for k in keys)))
@@ -140,6 +144,7 @@ class SpanReader:
         return _Plan(
             dialects=frozenset([dialect.name for dialect in spoken] + (["fanout"] if tags else [])),
             reads=reads[::-1],
+            terms=terms[::-1],
             refiners=[dialect.refine for dialect in spoken if dialect.refine],
             renames=renames,
             tags=tags,
@@ -154,6 +159,11 @@ def _reads(dialect: Dialect) -> Iterator[tuple[str, str, Reader]]:
         yield key, "kind", _kind_reader(kinds)
     for field, keys in dialect.fields.items():
         yield from ((key, field, READERS[field]) for key in keys)
+
+
+def _term_reads(dialect: Dialect) -> Iterator[tuple[str, str, Callable[[object], str | int | None]]]:
+    for term, keys in dialect.terms.items():
+        yield from ((key, term, tokens if term.endswith("_tokens") else name) for key in keys)
 
 
 def _kind_reader(kinds: Mapping[str, Kind]) -> Reader:

@@ -8,6 +8,7 @@ from hashlib import sha256
 from importlib import metadata
 from typing import TYPE_CHECKING
 
+from fanout.money import Terms
 from ingest.prices import names
 from ingest.prices.settings import PriceSettings
 from ingest.prices.tariff import UNPRICED, Tariff
@@ -34,11 +35,19 @@ class Prices:
         return self._version
 
     def price(
-        self, provider: str, model: str, at_ns: int, tokens_in: int, tokens_out: int, cache_read: int, cache_write: int
+        self,
+        provider: str,
+        model: str,
+        at_ns: int,
+        tokens_in: int,
+        tokens_out: int,
+        cache_read: int,
+        cache_write: int,
+        terms: Terms | None = None,
     ) -> Decimal | None:
         if len(provider) + len(model) > _LONGEST_NAME:  # no model's name, and too large to remember
             return None
-        return self._tariff(provider, model).price(at_ns, tokens_in, tokens_out, cache_read, cache_write)
+        return self._tariff(provider, model).price(at_ns, tokens_in, tokens_out, cache_read, cache_write, terms)
 
     def reload_if_refreshed(self) -> None:
         """Take up a table saved since the last look. Call it between audits, so that each has one set of prices."""

@@ -4,15 +4,17 @@ The library also accepts any name that starts with or contains a listed one, whi
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import product
 
 from genai_prices import types as library
 
 from fanout.money import ZERO
 from ingest.prices import names
 from ingest.prices.settings import TokenPrices
-from ingest.prices.tariff import DAY_NS, Period, Tariff, Tier
+from ingest.prices.tariff import DAY_NS, MEDIA, ONE_HOUR_WRITES, Period, Tariff, Tier
 
 # Clients and frameworks report these whoever serves the call, since gateways speak their APIs.
 _API_STYLES = ("openai", "anthropic", "google")
@@ -69,8 +71,11 @@ class PriceTable:
         return next((entry for maker in (*makers, *usual) if (entry := _listed(maker, name))), None)
 
     def _sold_by(self, host: library.Provider, name: str) -> library.ModelInfo | None:
-        resold = (self.providers[other] for other in host.fallback_model_providers or () if other in self.providers)
-        return next((entry for provider in (host, *resold) if (entry := _listed(provider, name))), None)
+        if own := _listed(host, name):
+            return own
+        makers = (self.providers[other] for other in host.fallback_model_providers or () if other in self.providers)
+        resold = next((entry for maker in makers if (entry := _listed(maker, name))), None)
+        return resold and replace(resold, price_variants=None)  # a maker's service tiers are not a reseller's
 
 
 def _listed(provider: library.Provider, name: str) -> library.ModelInfo | None:
@@ -103,9 +108,27 @@ def _spells_out(clause: library.MatchLogic, name: str) -> bool:
 def tariff_of(entry: library.ModelInfo) -> Tariff:
     """As in the library, the last price whose condition holds applies, else the first."""
     if isinstance(entry.prices, library.ModelPrice):
-        return Tariff((Period(_tiers(entry.prices)),))
-    fallback = (Period(_tiers(first.prices)) for first in entry.prices[:1])
-    return Tariff((*map(_period, reversed(entry.prices)), *fallback))
+        standard = [library.ConditionalPrice(prices=entry.prices)]
+    else:
+        standard = [*reversed(entry.prices), *(replace(first, constraint=None) for first in entry.prices[:1])]
+    choices = {choice for variant in entry.price_variants or () for choice in variant.when.items()}
+    return Tariff(
+        tuple(map(_period, standard)), {choice: tuple(_varied(entry, standard, choice)) for choice in choices}
+    )
+
+
+def _varied(
+    entry: library.ModelInfo, standard: Sequence[library.ConditionalPrice], choice: tuple[str, str]
+) -> Iterator[Period]:
+    """The standard periods under a choice such as a service tier, split on each day that a variant starts."""
+    constraints = (variant.constraint for variant in entry.price_variants or ())
+    days = {each.start_date for each in constraints if isinstance(each, library.StartDateConstraint)}
+    for conditional, day in product(standard, sorted({_EPOCH.date(), *days}, reverse=True)):
+        prices = replace(entry, prices=conditional.prices).get_prices(
+            datetime.combine(day, time(), UTC), dict([choice])
+        )
+        period = _period(replace(conditional, prices=prices))
+        yield period._replace(since_ns=max(period.since_ns, _nanoseconds(day, time())))
 
 
 def _period(conditional: library.ConditionalPrice) -> Period:
@@ -148,4 +171,16 @@ def _tier(prices: library.ModelPrice, above: int) -> Tier:
         cache_read=rate(prices.cache_read_mtok),
         cache_write=rate(prices.cache_write_mtok),
     )
-    return Tier.of(above, per_million, per_call=(rate(prices.requests_kcount) or ZERO) / 1000)
+
+    def beyond(part: str, usual: Decimal) -> Decimal:
+        own = rate(getattr(prices, part.replace("_tokens", "_mtok")))
+        return ZERO if own is None else own - usual
+
+    read, write = (
+        per_million.input if cache is None else cache for cache in (per_million.cache_read, per_million.cache_write)
+    )
+    surcharges = {ONE_HOUR_WRITES: beyond(ONE_HOUR_WRITES, write)}
+    for given, made, cached in MEDIA:
+        surcharges[given], surcharges[made] = beyond(given, per_million.input), beyond(made, per_million.output)
+        surcharges[cached] = beyond(cached, read + surcharges[given])
+    return Tier.of(above, per_million, (rate(prices.requests_kcount) or ZERO) / 1000, surcharges)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ class Turn:
         self._held: Amounts = {}
         self._inner_numbers: count[int] = count()
         self._inner: list[Spend] = []
+        self._terms: dict[str, str | int] = {}  # a layer nearer the wire often knows more of them
         self._ended: bool = False
         self.started_ns = 0
 
@@ -46,11 +48,13 @@ class Turn:
         counted = Spend()
         for inner in self._inner:
             counted.add(inner.amounts())
-        own = usage.spend(self.started_ns) if usage else Spend(unpriced_calls=1)
+        terms = (self._terms if len(self._inner) == 1 else {}) | (usage.terms if usage else {})
+        own = replace(usage, terms=terms).spend(self.started_ns) if usage else Spend(unpriced_calls=1)
         total = own if self._is_better(own, counted) else counted
         release = dict(self._held)
         if self._outer:
             self._outer._inner.append(total)
+            self._outer._terms = terms
         else:
             self._scope.last_failure = failure
             for kind, why in _unknowns(total, usage, owes_usage).items():

@@ -1,8 +1,9 @@
 import json
 import logging
+import random
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -21,6 +22,14 @@ NOON = datetime(2026, 12, 1, 12, tzinfo=UTC)
 HALF_A_STEP = Decimal("0.5e-12")
 ENTRIES = [(provider, model) for provider in get_snapshot().providers for model in provider.models]
 CONDITIONAL = [entry for entry in ENTRIES if not isinstance(entry[1].prices, ModelPrice)]
+COUNTS = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"]
+PARTS = {
+    "input_audio_tokens": 900,
+    "output_audio_tokens": 700,
+    "input_image_tokens": 600,
+    "output_image_tokens": 500,
+    "cache_write_1h_tokens": 400,
+}
 
 
 def nanoseconds(moment):
@@ -183,6 +192,32 @@ def test_arithmetic_equals_the_librarys(entry, half_hour, second, fresh, counts)
         <= HALF_A_STEP
     )
     assert ours.as_tuple().exponent >= -12
+
+
+def test_other_terms_are_priced_as_in_the_library():
+    dice = random.Random(1)
+    for provider, model in ENTRIES:
+        tariff = tariff_of(model)
+        has_surcharges = any(tier.surcharges for period in tariff.periods for tier in period.tiers)
+        for _ in range(12 if model.price_variants or has_surcharges else 0):
+            moment = NOON + timedelta(hours=dice.randrange(-90 * 24, 90 * 24))
+            choice = dice.choice([{}, *(variant.when for variant in model.price_variants or ())])
+            parts = {part: dice.choice([0, count]) for part, count in PARTS.items()}
+            parts |= {f"cache_{of}_read_tokens": parts[f"input_{of}_tokens"] // 3 for of in ("audio", "image")}
+            counts = dict(zip(COUNTS, [dice.choice([9000, 300_000]), 4000, 2000, 3000], strict=True))
+            ours = tariff.price(nanoseconds(moment), *counts.values(), choice | parts)
+            listed = model.get_prices(moment, choice)
+            if listed.input_mtok is not None:
+                theirs = listed.calc_price(Usage(**counts, **parts))["total_price"]
+                assert abs(ours - theirs) <= HALF_A_STEP, (provider.id, model.id, moment, choice, parts)
+
+
+def test_a_reseller_and_an_own_price_have_no_service_tiers(prices, own):
+    def at_priority(price_list, provider):
+        return price_list.price(provider, "gpt-5.4", nanoseconds(NOON), 10**5, 0, 0, 0, {"service_tier": "priority"})
+
+    assert [at_priority(prices, provider) for provider in ("openai", "azure")] == [Decimal("0.5"), Decimal("0.25")]
+    assert at_priority(own({"gpt-5.4": {"input": 1, "output": 1}}), "openai") == Decimal("0.1")
 
 
 def test_dated_and_time_of_day_prices_change_on_the_nanosecond(prices):

@@ -1,7 +1,7 @@
 """Calls that a framework records itself, in the GenAI conventions."""
 
 import asyncio
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import fanwatch_sdk as fw
 import pytest
@@ -96,6 +96,34 @@ def test_framework_calls_inside_a_reported_call_count_once(recording, reports, i
     with recording.run(cap=fw.Cap(turns=inner_calls, usd=1)) as run:
         run.map(work, contracts(1), gate=PASS_ALL).merge()
     assert (run.spend.tokens, run.spend.turns, run.spend.unpriced_calls) == (1_100 * inner_calls, inner_calls, 0)
+    same_account(run, recording.audit())
+
+
+@pytest.mark.parametrize("is_reported_too", [False, True])
+@pytest.mark.parametrize(
+    ("model", "terms"),
+    [
+        ("gpt-5.4", {"openai.response.service_tier": "priority"}),
+        ("gpt-realtime", {"gen_ai.usage.audio.input_tokens": 900}),
+        ("claude-sonnet-4-5", {"anthropic.usage.cache_creation.ephemeral_1h_input_tokens": 50}),
+        ("claude-sonnet-4-5", {f"anthropic.usage.compaction.{side}_tokens": 900 for side in ("input", "output")}),
+    ],
+)
+def test_the_cap_counts_a_call_on_dearer_terms_as_the_server_does(recording, model, terms, is_reported_too):
+    usage = {"input_tokens": 1_000, "output_tokens": 100, "cache_write_tokens": 50}
+    call = {"gen_ai.operation.name": "chat", "gen_ai.request.model": model}
+    call |= {f"gen_ai.usage.{name}": count for name, count in usage.items()}
+
+    def spend_on(attributes):
+        before = run.spend.usd
+        with run.model_call(model) if is_reported_too else nullcontext() as outer:
+            recording.provider.get_tracer("framework").start_span("chat", attributes=attributes).end()
+            if outer:
+                outer.report(**usage)
+        return run.spend.usd - before
+
+    with recording.run() as run:
+        assert spend_on(call | terms) > spend_on(call)
     same_account(run, recording.audit())
 
 

@@ -22,11 +22,18 @@ from fanwatch_sdk.cap import dollars
 from fanwatch_sdk.scope import Scope, scope_in
 from fanwatch_sdk.spans import TRACER_NAME
 from fanwatch_sdk.turn import Turn
-from fanwatch_sdk.usage import TOKEN_ATTRIBUTES, Usage, load_price_list
+from fanwatch_sdk.usage import PART_ATTRIBUTES, TOKEN_ATTRIBUTES, Usage, load_price_list
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
 _FAILED_FINISHES = ("error", "content_filter", "refusal")
 _COST_ATTRIBUTES = ("fanout.cost.usd", "gen_ai.usage.cost", "operation.cost")
+_TIER_ATTRIBUTES = (
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+    "openai.request.service_tier",
+    "gen_ai.openai.request.service_tier",
+)
+_COMPACTION_ATTRIBUTES = {name: [f"anthropic.usage.compaction.{name}"] for name in ("input_tokens", "output_tokens")}
 _REASONING_ATTRIBUTES = ("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens")
 
 
@@ -139,23 +146,35 @@ def _operation(attributes: Mapping[str, Any]) -> object:
 def _failure(span: ReadableSpan, attributes: Mapping[str, Any]) -> str | None:
     if span.status.status_code is trace.StatusCode.ERROR:
         return span.status.description or "error"
-    reasons = attributes.get("gen_ai.response.finish_reasons")
+    reasons = attributes.get("gen_ai.response.finish_reasons") or attributes.get("anthropic.message.stop_reason")
     listed = reasons if isinstance(reasons, tuple) else (reasons,)
     return next((reason for reason in listed if reason in _FAILED_FINISHES), None)
 
 
 def _usage(attributes: Mapping[str, Any]) -> Usage | None:
-    counts = {name: _first_amount(attributes, keys) for name, keys in TOKEN_ATTRIBUTES.items()}
-    tokens = {name: int(count) for name, count in counts.items() if count is not None}
+    tokens = _counts(attributes, TOKEN_ATTRIBUTES)
     reasoning = int(_first_amount(attributes, _REASONING_ATTRIBUTES) or 0)
     if reasoning > (output := tokens.get("output_tokens", 0)):  # this proves that it was left out
         tokens["output_tokens"] = output + reasoning
+    for name, count in _counts(attributes, _COMPACTION_ATTRIBUTES).items():  # billed, but in no other count
+        tokens[name] = tokens.get(name, 0) + count
     usd = _first_amount(attributes, _COST_ATTRIBUTES)
     if not tokens and usd is None:
         return None
     model = attributes.get("gen_ai.response.model") or attributes.get("gen_ai.request.model") or ""
     provider = attributes.get("gen_ai.provider.name") or attributes.get("gen_ai.system")
-    return Usage(str(model), str(provider) if provider else None, tokens, usd)
+    return Usage(str(model), str(provider) if provider else None, tokens, usd, _terms(attributes))
+
+
+def _terms(attributes: Mapping[str, Any]) -> dict[str, str | int]:
+    tier = next((str(attributes[key]) for key in _TIER_ATTRIBUTES if key in attributes), "")
+    terms: dict[str, str | int] = {"service_tier": tier, **_counts(attributes, PART_ATTRIBUTES)}
+    return {name: value for name, value in terms.items() if value}
+
+
+def _counts(attributes: Mapping[str, Any], aliases: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    counts = {name: _first_amount(attributes, keys) for name, keys in aliases.items()}
+    return {name: int(count) for name, count in counts.items() if count is not None}
 
 
 def _first_amount(attributes: Mapping[str, Any], keys: Sequence[str]) -> Decimal | None:

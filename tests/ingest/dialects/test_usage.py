@@ -8,6 +8,7 @@ import pytest
 from tests.fanout.scenes import said, states, tokens
 
 LANGFUSE = "langfuse.observation."
+CHAT = {"gen_ai.operation.name": "chat"}
 DECISION = {
     "openinference.span.kind": "DECISION",
     "decision.model_name": "house-judge",
@@ -84,6 +85,85 @@ def test_one_call_in_every_dialect(scene, dialect):
     scene.span("call", 0, 1, ONE_CALL[dialect])
     spend = scene.run().spend
     assert (tokens(spend), spend.cache_read_tokens, spend.usd, spend.turns) == ((10000, 500), 8000, Decimal("0.012"), 1)
+
+
+def genai(model, more, **usage):
+    counts = {"input_tokens": 10000, "output_tokens": 500, **usage}
+    return {"gen_ai.request.model": model, **{f"gen_ai.usage.{k}": count for k, count in counts.items()}, **more}
+
+
+def openinference(model, **more):
+    counts = {"token_count.prompt": 10000, "token_count.completion": 500, "model_name": model, **more}
+    return {"openinference.span.kind": "LLM", **{f"llm.{name}": value for name, value in counts.items()}}
+
+
+ASKED, SERVED = "openai.request.service_tier", "openai.response.service_tier"
+ONE_HOUR = "anthropic.usage.cache_creation.ephemeral_1h_input_tokens"
+AUDIO = {"audio.input_tokens": 9000, "audio.output_tokens": 400}
+OPENINFERENCE_AUDIO = {"token_count.prompt_details.audio": 9000, "token_count.completion_details.audio": 400}
+CLAUDE, REALTIME = ({LANGFUSE + "model.name": model} for model in ("claude-sonnet-4-5", "gpt-realtime"))
+NOVEMBER = 160 * 86400
+
+# By hand, from the table's rates.
+ON_OTHER_TERMS = {
+    "default tier": (genai("gpt-5.4", {SERVED: "default"}), "0.0325"),
+    "flex": (genai("gpt-5.4", {SERVED: "flex"}), "0.01625"),
+    "priority, as asked": (genai("gpt-5.4", {ASKED: "priority"}), "0.065"),
+    "priority, not granted": (genai("gpt-5.4", {ASKED: "priority", SERVED: "default"}), "0.0325"),
+    "a tier nobody lists": (genai("gpt-5.4", {SERVED: "gold"}), "0.0325"),
+    "flex in openinference": (openinference("gpt-5.4", invocation_parameters='{"service_tier":"flex"}'), "0.01625"),
+    "audio": (genai("gpt-realtime", {}, **AUDIO), "0.3192"),
+    "audio in openinference": (openinference("gpt-realtime", **OPENINFERENCE_AUDIO), "0.3192"),
+    "audio in langfuse": (generation(input=1000, input_audio=9000, output=100, output_audio=400) | REALTIME, "0.3192"),
+    "audio nested in langfuse": (
+        generation(
+            prompt_tokens=10000,
+            completion_tokens=500,
+            prompt_tokens_details={"audio_tokens": 9000},
+            completion_tokens_details={"audio_tokens": 400},
+        )
+        | REALTIME,
+        "0.3192",
+    ),
+    "audio that must have been cached": (genai("gpt-realtime", {}, cache_read_tokens=8000, **AUDIO), "0.0944"),
+    "more audio than output": (genai("gpt-realtime", {}, output_audio_tokens=501), "0.048"),
+    "an image": (genai("gemini-2.5-flash-image", {}, **{"image.output_tokens": 400}), "0.01525"),
+    "one-hour cache": (genai("claude-sonnet-4-5", {ONE_HOUR: 6000}, cache_write_tokens=8000), "0.057"),
+    "one-hour cache in langfuse": (
+        generation(input=2000, input_cache_creation_5m=2000, input_cache_creation_1h=6000, output=500) | CLAUDE,
+        "0.057",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ON_OTHER_TERMS)
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_call_is_priced_on_the_terms_that_it_states(scene, case, is_wrapped):
+    attributes, usd = ON_OTHER_TERMS[case]
+    parent = scene.span("framework", NOVEMBER, NOVEMBER + 1, genai(None, CHAT)) if is_wrapped else scene
+    parent.span("call", NOVEMBER, NOVEMBER + 1, attributes)
+    spend = scene.run().spend
+    assert (tokens(spend), spend.usd, spend.turns) == ((10000, 500), Decimal(usd), 1)
+
+
+@pytest.mark.parametrize("has_api_spans", [False, True])
+def test_claudes_compaction_counts_once(lead, scene, has_api_spans):
+    compaction = {"anthropic.usage.compaction.input_tokens": 90000, "anthropic.usage.compaction.output_tokens": 2000}
+    request = genai("claude-sonnet-4-5", CHAT | compaction)
+    sent = lead.span("anthropic.messages.create", 1, 9, request)
+    if has_api_spans:
+        served = sent.span("anthropic.messages.create", 1, 9, request, scope="api")
+        served.span(
+            "anthropic.compaction", 1, 5, genai("claude-sonnet-4-5", {}, input_tokens=90000, output_tokens=2000)
+        )
+        served.span("anthropic.model_request", 5, 9, genai("claude-sonnet-4-5", {}))
+    spend = scene.run().spend
+    assert (tokens(spend), spend.usd) == ((100000, 2500), Decimal("0.3375"))
+
+
+def test_a_refusal_in_the_claude_sdks_own_words(scene, lead):
+    lead.worker("a").call(10, attributes={"anthropic.message.stop_reason": "refusal"})
+    assert states(scene.run()) == {"a": "refused"}
 
 
 @pytest.mark.parametrize("attributes", [generation(total=500), generation(input="many"), mlflow("CHAT_MODEL")])
