@@ -8,7 +8,7 @@ Areas read with plain SQL that DuckDB and ClickHouse both accept:
 - Never give an aggregate the name of a column that the same query reads: ClickHouse would substitute the alias.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -42,6 +42,7 @@ class Table:
     key: tuple[str, ...]
     schema: pl.Schema
     bulky: tuple[str, ...] = ()  # JSON of any length. SQL may only select it, under its own name
+    merge: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # makes one row of those that a `Rekey` gives one key
 
     def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
         return pl.DataFrame(rows, schema=self.schema)
@@ -74,21 +75,17 @@ class Delete:
 
 @dataclass(frozen=True)
 class Rekey:
-    """Move rows from one `run_id` to another. A row whose new key is taken stays where it is."""
+    """Move rows from one `run_id` to another. Where that is the key, the table says how rows that meet merge."""
 
     table: Table
     moves: pl.DataFrame  # old, new
 
     def steps(self, rows: pl.DataFrame) -> tuple[Delete, Put]:
         """The move, given the table's rows under the old and the new ids."""
-        key = list(self.table.key)
-        before = rows.join(self.moves, left_on="run_id", right_on="old")
-        if "run_id" in key:
-            staying = rows.join(before, on=key, how="anti")
-            new_key = ["new" if name == "run_id" else name for name in key]
-            before = before.join(staying, left_on=new_key, right_on=key, how="anti").unique(new_key)
-        after = before.with_columns(run_id="new").select(rows.columns)
-        return Delete(self.table, before.select(key)), Put(self.table, after)
+        after = rows.with_columns(pl.col("run_id").replace(self.moves["old"], self.moves["new"]))
+        moving = rows.join(self.moves, left_on="run_id", right_on="old", how="semi")
+        merged = self.table.merge(after) if self.table.merge else after
+        return Delete(self.table, moving.select(self.table.key)), Put(self.table, merged)
 
 
 Change = Put | Insert | Delete | Rekey

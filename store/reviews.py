@@ -2,17 +2,38 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
 
 import polars as pl
 
 from fanout.money import ZERO
-from store.engine import MONEY, Delete, Engine, Put, Rekey, StoreError, Table
+from store.engine import MONEY, Delete, Engine, Put, StoreError, Table
 
 LONGEST_NOTE = 10_000
 MOST_MINUTES = 100_000
+
+
+class ReviewStatus(StrEnum):
+    CONFIRMED = "confirmed"
+    FALSE_ALARM = "false_alarm"
+
+
+def _merged(reviews: pl.DataFrame) -> pl.DataFrame:
+    """Runs that turn out to be one keep every note and minute. It was a false alarm only if each was."""
+    is_confirmed = (pl.col("status") == ReviewStatus.CONFIRMED.value).any()
+    return (
+        reviews.sort("saved_ns", "note")
+        .group_by("run_id")
+        .agg(
+            status=pl.when(is_confirmed).then(pl.lit(ReviewStatus.CONFIRMED.value)).otherwise(pl.last("status")),
+            note=pl.col("note").filter(pl.col("note") != "").unique(maintain_order=True).str.join(" / "),
+            minutes=pl.sum("minutes"),
+            saved_ns=pl.max("saved_ns"),
+        )
+    )
+
 
 REVIEWS = Table(
     "reviews",
@@ -20,12 +41,8 @@ REVIEWS = Table(
     pl.Schema(
         {"run_id": pl.String(), "status": pl.String(), "note": pl.String(), "minutes": MONEY, "saved_ns": pl.Int64()}
     ),
+    merge=_merged,
 )
-
-
-class ReviewStatus(StrEnum):
-    CONFIRMED = "confirmed"
-    FALSE_ALARM = "false_alarm"
 
 
 class BadReview(StoreError):
@@ -72,8 +89,10 @@ class Reviews:
         valid_note = note.encode(errors="replace").decode()
         review = Review(present_id, ReviewStatus(status), valid_note, round(minutes, 2), time.time_ns())
         self._engine.write(Put(REVIEWS, REVIEWS.frame([asdict(review)])))
-        if (moved_to := self._present_id(present_id)) not in (None, present_id):  # re-keyed just before the write
-            self._engine.write(Rekey(REVIEWS, pl.DataFrame({"old": [present_id], "new": [moved_to]})))
+        if (moved_to := self._present_id(present_id)) and moved_to != present_id:  # re-keyed just before the write
+            review = replace(review, run_id=moved_to)
+            left_behind = pl.DataFrame({"run_id": [present_id]})
+            self._engine.write(Delete(REVIEWS, left_behind), Put(REVIEWS, REVIEWS.frame([asdict(review)])))
         return review
 
     def remove(self, run_id: str) -> None:

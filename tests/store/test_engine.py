@@ -40,7 +40,8 @@ def test_delete_matches_any_columns(store):
     ("moves", "after"),
     [
         ({"a": "c"}, {"c": "of a", "b": "of b"}),
-        ({"a": "b"}, {"a": "of a", "b": "of b"}),
+        ({"a": "b"}, {"b": "of a / of b"}),
+        ({"a": "c", "b": "c"}, {"c": "of a / of b"}),
         ({"a": "b", "b": "c"}, {"b": "of a", "c": "of b"}),
         ({"a": "b", "b": "a"}, {"b": "of a", "a": "of b"}),
     ],

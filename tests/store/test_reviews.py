@@ -1,4 +1,5 @@
 from decimal import Decimal
+from itertools import product
 
 import pytest
 
@@ -7,7 +8,7 @@ from fanwatch.settings import Settings
 from ingest import protobuf
 from store.reviews import BadReview, ReviewStatus
 from store.scope import Scope
-from tests.runs import encode
+from tests.runs import encode, tag
 from tests.servers import build_run
 
 CONFIRMED, FALSE_ALARM = ReviewStatus.CONFIRMED, ReviewStatus.FALSE_ALARM
@@ -53,6 +54,19 @@ def test_a_review_follows_a_run_that_gets_its_name_late(store):
     assert store.reviews.get("named-late").note == store.reviews.get(early_id).note == "early"
     assert store.reviews.save(early_id, FALSE_ALARM, minutes=Decimal(4)).run_id == "named-late"
     assert store.costs.total(Scope()).review_minutes == 4
+
+
+@pytest.mark.parametrize("statuses", list(product(ReviewStatus, repeat=2)))
+def test_runs_that_turn_out_to_be_one_keep_both_reviews(store, statuses):
+    halves = [build_run("refused_and_hidden", seed=seed, run_id="whole")[0] for seed in (3, 4)]
+    for (*children, lead), status, note in zip(halves, statuses, ["first", "second"], strict=True):
+        receive(store, children)
+        store.reviews.save(lead.trace_id.hex(), status, note, Decimal("2.5"))
+    tag(halves[1][-1], {"fanout.role": "worker"})
+    receive(store, [lead for *_, lead in halves])
+    review = store.reviews.get("whole")
+    assert (review.note, review.minutes, store.costs.total(Scope()).review_minutes) == ("first / second", 5, 5)
+    assert review.status is (CONFIRMED if CONFIRMED in statuses else FALSE_ALARM)
 
 
 def test_a_bad_review_changes_nothing(store, gap):
