@@ -4,6 +4,7 @@ from typing import Self
 
 import httpx
 import msgspec
+from pydantic_core import PydanticSerializationError
 
 from fanwatch.address_file import ServerAddress
 from fanwatch.errors import UserError
@@ -27,7 +28,11 @@ class RemoteSession:
     def run(self, operation: Operation[Result], progress: Progress) -> Result:
         path = f"{ROUTE}/{type(operation).__name__}"
         try:
-            with self._client.stream("POST", path, content=operation.model_dump_json()) as reply:
+            request = operation.model_dump_json()
+        except PydanticSerializationError:
+            raise UserError("A path or name in this command is not valid UTF-8, which the server needs.") from None
+        try:
+            with self._client.stream("POST", path, content=request) as reply:
                 if not reply.is_success:
                     raise UserError(f"The server at {self._url} refused the command with status {reply.status_code}.")
                 for line in reply.iter_lines():

@@ -112,6 +112,7 @@ class DuckEngine:
         return total
 
     def backup(self, target: Path) -> None:
+        file.require_utf8(target)
         if target.exists() or Path(f"{target}.wal").exists():
             raise StoreError(f"{target} exists already. Choose a new file for the backup.")
         if not target.parent.is_dir():

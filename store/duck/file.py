@@ -37,6 +37,7 @@ _CONFIG = {
 
 def connect(path: Path, memory_mb: int) -> Connection:
     """Open the store at `path` as the database `store`, making or migrating it as needed."""
+    require_utf8(path)
     os.umask(0o077)  # DuckDB makes its log anew after each checkpoint, and takes no mode for it
     connection = duckdb.connect(config={**_CONFIG, "memory_limit": f"{memory_mb}MB", "temp_directory": f"{path}.tmp"})
     try:
@@ -54,6 +55,13 @@ def connect(path: Path, memory_mb: int) -> Connection:
             raise _explain(error, path) from error
         raise
     return connection
+
+
+def require_utf8(path: Path) -> None:
+    try:
+        str(path).encode()
+    except UnicodeEncodeError:
+        raise StoreError(f"{path} is not valid UTF-8, which DuckDB needs of a path. Choose another.") from None
 
 
 @contextmanager

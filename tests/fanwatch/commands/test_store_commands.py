@@ -1,6 +1,7 @@
 """Each command that takes --db, on a free store and through a server that holds it."""
 
 import json
+import os
 import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,13 @@ def test_a_backup_is_a_store_and_replaces_nothing(place, tmp_path):
     succeed(place, "backup", restored.db)
     assert audit(restored, "new/1") == audit(place, "new/1")
     assert "exists already" in fail(place, "backup", restored.db)
+
+
+def test_names_that_are_not_utf8_get_a_plain_error(place):
+    latin1 = os.fsdecode(b"caf\xe9")
+    assert "UTF-8" in fail(place, "backup", latin1)
+    assert "UTF-8" in fail(place, "import", "old.pb", "--db", latin1)
+    fail(place, "delete", latin1)
 
 
 def test_prune_removes_what_is_old_and_only_when_asked(place):
