@@ -12,12 +12,13 @@ from fanout.report import Verdict
 from fanwatch.auditor_batch import Batch, Work
 from fanwatch.auditor_changes import ReauditResult
 from fanwatch.auditor_judging import Judging
-from fanwatch.auditor_waiting import Progress, await_auditors
+from fanwatch.auditor_waiting import await_auditors
 from fanwatch.settings import Settings
 from store import Store, StoreUnavailable
 from store.audits import BATCH_WEIGHT, batches
 from store.engine import ARRIVED
 from store.succession import Succession
+from store.upkeep import Advance
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,7 @@ class Auditor:
         self._settings, self._next_stall_ns = settings, 0
         self._woken.set()
 
-    def catch_up(self, progress: Progress | None = None) -> None:
+    def catch_up(self, progress: Advance | None = None) -> None:
         """Audit every span that was appended before this call, whether or not the thread runs."""
         began = time.time_ns()
         if await_auditors(self._store, began, progress):
@@ -90,7 +91,7 @@ class Auditor:
         self,
         since_ns: int | None = None,
         dry_run: bool = False,
-        progress: Progress | None = None,
+        progress: Advance | None = None,
         settings: Settings | None = None,
     ) -> ReauditResult:
         """Judge history again. New settings stay in force afterwards, unless it is a dry run."""

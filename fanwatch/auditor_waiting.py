@@ -1,18 +1,16 @@
 """Waiting for the auditors of a shared store. Their settings, and not a command's, are to judge live spans."""
 
 import time
-from collections.abc import Callable
 
 from store import Store, StoreUnavailable
 from store.peers import vacant_shares
-
-Progress = Callable[[int, int], None]  # spans done, spans in all
+from store.upkeep import Advance
 
 _VACANCY_SECONDS = 30  # enough for an auditor to restart
 _POLL_SECONDS = 0.1
 
 
-def await_auditors(store: Store, until_ns: int, progress: Progress | None) -> bool:
+def await_auditors(store: Store, until_ns: int, progress: Advance | None) -> bool:
     """Returns once the spans that arrived until then are audited, or with False if no auditor runs."""
     if not any(member.share for member in store.peers.members()):
         return False
