@@ -3,13 +3,14 @@
 from fanout.span import Span
 from ingest.dialects.base import Attributes, Dialect, tokens
 
+_COMPACTION = "anthropic.usage.compaction."  # billed, but in no other count
+
 
 def _refine(span: Span, attributes: Attributes) -> None:
-    if compacted := tokens(attributes.get("anthropic.usage.compaction.input_tokens")):  # billed, but in no other count
-        span.tokens_in = (span.tokens_in or 0) + compacted
-        span.tokens_out = (span.tokens_out or 0) + (
-            tokens(attributes.get("anthropic.usage.compaction.output_tokens")) or 0
-        )
+    if read := tokens(attributes.get(_COMPACTION + "input_tokens")):
+        span.tokens_in = (span.tokens_in or 0) + read
+    if written := tokens(attributes.get(_COMPACTION + "output_tokens")):
+        span.tokens_out = (span.tokens_out or 0) + written
 
 
 DIALECT = Dialect(

@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 
 import fanwatch_sdk as fw
 import pytest
+from fanwatch_sdk.usage import PART_ATTRIBUTES, TOKEN_ATTRIBUTES
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import Instrumentation
@@ -13,6 +14,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.usage import RequestUsage
 
+from ingest.dialects import anthropic, genai
 from tests.sdk.recording import PASS_ALL, Recording, answer, contract, contracts, pay, rules
 
 CHAT = {"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "gen_ai.request.model": "gpt-4.1"}
@@ -97,6 +99,14 @@ def test_framework_calls_inside_a_reported_call_count_once(recording, reports, i
         run.map(work, contracts(1), gate=PASS_ALL).merge()
     assert (run.spend.tokens, run.spend.turns, run.spend.unpriced_calls) == (1_100 * inner_calls, inner_calls, 0)
     same_account(run, recording.audit())
+
+
+def test_the_sdk_and_the_server_know_the_same_names_for_counts():
+    """The SDK is installed without the server, so each has its own table."""
+    fields = [genai.DIALECT.fields[name] for name in ("tokens_in", "tokens_out", "cache_read", "cache_write")]
+    assert list(TOKEN_ATTRIBUTES.values()) == fields
+    terms = {**genai.DIALECT.terms, **anthropic.DIALECT.terms}
+    assert {name: keys for name, keys in terms.items() if name.endswith("_tokens")} == PART_ATTRIBUTES
 
 
 @pytest.mark.parametrize("is_reported_too", [False, True])

@@ -161,6 +161,15 @@ def test_claudes_compaction_counts_once(lead, scene, has_api_spans):
     assert (tokens(spend), spend.usd) == ((100000, 2500), Decimal("0.3375"))
 
 
+def test_claude_code_in_fast_mode_costs_more(scene):
+    for start, speed in enumerate(["normal", "fast"]):
+        usage = {"model": "claude-opus-4-8", "input_tokens": 10000, "output_tokens": 500, "speed": speed}
+        scene.span(
+            "claude_code.llm_request", NOVEMBER + start, NOVEMBER + start + 1, usage | {"span.type": "llm_request"}
+        )
+    assert sum(run.spend.usd for run in scene.runs()) == Decimal("0.0625") + Decimal("0.125")
+
+
 def test_a_refusal_in_the_claude_sdks_own_words(scene, lead):
     lead.worker("a").call(10, attributes={"anthropic.message.stop_reason": "refusal"})
     assert states(scene.run()) == {"a": "refused"}
