@@ -112,7 +112,8 @@ class Agent(Scope, GapList):
     @property
     def gaps(self) -> list[Gap]:
         """What the answer lacks so far. A result that passed is missing until it is merged."""
-        gaps = [*find_gaps(self.slices.all(), lambda attempt: attempt.state == "merged"), *self.remote_gaps]
+        own = find_gaps(self.slices.all(), lambda attempt: attempt.state == "merged") if self.slices else ()
+        gaps = [*own, *self.remote_gaps]
         return [replace(gap, disclosed=True) if gap.name in self.disclosed else gap for gap in gaps]
 
     def disclose(self, names: Names | None = None) -> str:

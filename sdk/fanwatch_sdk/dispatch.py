@@ -132,9 +132,7 @@ class Dispatch:
             return False
         finally:
             self._live.discard(worker)
-        attempt.covered = worker.covered
-        if worker.slices or worker.remote_gaps:
-            attempt.gaps = worker.gaps
+        attempt.covered, attempt.gaps = worker.covered, worker.gaps
         if breach:
             attempt.state, attempt.reason = "refused", breach
             tags = {**tags, **Decision(False, breach).tags()}
@@ -150,8 +148,8 @@ class Dispatch:
         returned = [name for name in contract.returns if field_of(result, name) is not None]
         tags: dict[str, AttributeValue] = {"fanout.returned": returned}
         breaches = []
-        if len(returned) < len(contract.returns):
-            breaches.append(f"The return lacks {', '.join(name for name in contract.returns if name not in returned)}.")
+        if lacking := [name for name in contract.returns if name not in returned]:
+            breaches.append(f"The return lacks {', '.join(lacking)}.")
         if worker.stated_cover:
             strayed = set(worker.covered).difference(contract.boundary)
             if taken := sorted(item for item in strayed if self.parent.slices.is_claimed(item, self.phase)):

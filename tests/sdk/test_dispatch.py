@@ -265,6 +265,13 @@ def test_with_no_tracing_a_run_goes_the_same_way(recording, dispatch):
     assert lead(fw.Run("test", fit=FIT, **options)) == lead(recording.run(**options))
 
 
+def test_a_worker_with_no_sub_workers_has_an_empty_list_of_gaps(recording):
+    with recording.run() as run:
+        batch = run.map(answer, contracts(1))
+        batch.merge()
+    assert batch.successes[0].gaps == []
+
+
 def test_workers_and_gates_are_freed_without_a_garbage_collection(recording):
     scopes = weakref.WeakSet()
 
