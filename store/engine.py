@@ -82,10 +82,13 @@ class Rekey:
 
     def steps(self, rows: pl.DataFrame) -> tuple[Delete, Put]:
         """The move, given the table's rows under the old and the new ids."""
-        after = rows.with_columns(pl.col("run_id").replace(self.moves["old"], self.moves["new"]))
-        moving = rows.join(self.moves, left_on="run_id", right_on="old", how="semi")
-        merged = self.table.merge(after) if self.table.merge else after
-        return Delete(self.table, moving.select(self.table.key)), Put(self.table, merged)
+        key = self.table.key
+        before = rows.join(self.moves, left_on="run_id", right_on="old")
+        after = before.with_columns(run_id="new").select(rows.columns)
+        if self.table.merge:
+            met = rows.join(before, on=key, how="anti").join(after, on=key, how="semi")
+            after = self.table.merge(pl.concat([met, after]))
+        return Delete(self.table, before.select(key)), Put(self.table, after)
 
 
 Change = Put | Insert | Delete | Rekey

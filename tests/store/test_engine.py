@@ -52,6 +52,13 @@ def test_rekey_loses_no_row(store, moves, after):
     assert notes(store.engine) == after
 
 
+def test_rekey_writes_no_row_that_stays_as_it_is():
+    """On a shared store, that could undo another process's change to it."""
+    rows = ALIASES.frame([{"old_id": "x", "run_id": "a"}, {"old_id": "y", "run_id": "b"}])
+    _, put = Rekey(ALIASES, pl.DataFrame({"old": ["a"], "new": ["b"]})).steps(rows)
+    assert put.rows.rows() == [("x", "b")]
+
+
 def test_parameters_are_values_and_never_sql(store):
     nasty = "'; DROP TABLE reviews; -- $id {id:String} %s \\ \x00 é"
     store.engine.write(Put(REVIEWS, reviews(**{nasty: "n", "other": "o"})))
