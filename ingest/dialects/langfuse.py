@@ -46,15 +46,15 @@ def _read_usage(span: Span, usage: Attributes) -> None:
 
 
 def _read_shares(span: Span, buckets: dict[str, int]) -> None:
-    five_minutes, one_hour = (max(_marked(buckets, lifetime), default=0) for lifetime in ("_5m", "_1h"))
-    span.cache_read = max(_marked(buckets, "cache_read", "cached"), default=0)
-    span.cache_write = max([five_minutes + one_hour, *_marked(buckets, "cache_creation", "cache_write")])
+    five_minutes, one_hour = _largest(buckets, "_5m"), _largest(buckets, "_1h")
+    span.cache_read = _largest(buckets, "cache_read", "cached")
+    span.cache_write = max(five_minutes + one_hour, _largest(buckets, "cache_creation", "cache_write"))
     audio = {key: used for key, used in buckets.items() if "audio" in key and "cache" not in key}
     span.add_terms(
         {
             "cache_write_1h_tokens": one_hour,
-            "input_audio_tokens": max(_marked(audio, "input", "prompt"), default=0),
-            "output_audio_tokens": max(_marked(audio, "output", "completion"), default=0),
+            "input_audio_tokens": _largest(audio, "input", "prompt"),
+            "output_audio_tokens": _largest(audio, "output", "completion"),
         }
     )
 
@@ -65,6 +65,10 @@ def _counts(usage: Attributes) -> dict[str, int]:
 
 def _marked(buckets: dict[str, int], *marks: str) -> list[int]:
     return [used for key, used in buckets.items() if any(mark in key for mark in marks)]
+
+
+def _largest(buckets: dict[str, int], *marks: str) -> int:
+    return max(_marked(buckets, *marks), default=0)
 
 
 DIALECT = Dialect(

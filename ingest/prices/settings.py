@@ -20,6 +20,14 @@ class TokenPrices(BaseModel):
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
 
+    @property
+    def cache_read_or_input(self) -> Decimal:
+        return self.input if self.cache_read is None else self.cache_read
+
+    @property
+    def cache_write_or_input(self) -> Decimal:
+        return self.input if self.cache_write is None else self.cache_write
+
 
 class LongContextPrices(TokenPrices):
     above: int = Field(gt=0, description="A call with more input tokens than this pays these prices on all its tokens.")

@@ -176,11 +176,8 @@ def _tier(prices: library.ModelPrice, above: int) -> Tier:
         own = rate(getattr(prices, part.replace("_tokens", "_mtok")))
         return ZERO if own is None else own - usual
 
-    read, write = (
-        per_million.input if cache is None else cache for cache in (per_million.cache_read, per_million.cache_write)
-    )
-    surcharges = {ONE_HOUR_WRITES: beyond(ONE_HOUR_WRITES, write)}
+    surcharges = {ONE_HOUR_WRITES: beyond(ONE_HOUR_WRITES, per_million.cache_write_or_input)}
     for given, made, cached in MEDIA:
         surcharges[given], surcharges[made] = beyond(given, per_million.input), beyond(made, per_million.output)
-        surcharges[cached] = beyond(cached, read + surcharges[given])
+        surcharges[cached] = beyond(cached, per_million.cache_read_or_input + surcharges[given])
     return Tier.of(above, per_million, (rate(prices.requests_kcount) or ZERO) / 1000, surcharges)

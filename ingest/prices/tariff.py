@@ -34,10 +34,9 @@ class Tier(NamedTuple):
 
     @classmethod
     def of(cls, above: int, prices: TokenPrices, per_call: Decimal, surcharges: Mapping[str, Decimal]) -> "Tier":
-        per_million = (prices.input, prices.output, prices.cache_read, prices.cache_write)
-        rates = (_rate(prices.input if price is None else price) for price in per_million)
+        per_million = (prices.input, prices.output, prices.cache_read_or_input, prices.cache_write_or_input)
         extra = {part: _rate(price) for part, price in surcharges.items() if price}
-        return cls._make((above, *rates, round(per_call.scaleb(_RATE_PLACES)), extra))
+        return cls._make((above, *map(_rate, per_million), round(per_call.scaleb(_RATE_PLACES)), extra))
 
 
 def _rate(per_million: Decimal) -> int:
@@ -56,9 +55,8 @@ class Period(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Tariff:
     periods: tuple[Period, ...]  # the first that holds applies
-    variants: Mapping[tuple[str, str | int], tuple[Period, ...]] = field(
-        default_factory=dict
-    )  # by a term and its value
+    # The periods that apply instead, by a term and its value.
+    variants: Mapping[tuple[str, str | int], tuple[Period, ...]] = field(default_factory=dict)
 
     @classmethod
     def own(cls, price: OwnPrice) -> "Tariff":
@@ -99,11 +97,9 @@ def _parts(terms: Terms, tokens_in: int, tokens_out: int, cache_read: int, cache
         parts[given], parts[made] = within(given, tokens_in), within(made, tokens_out)
         # Some senders do not say how much of it was cached. What does not fit beside the cache was.
         parts[cached] = max(within(cached, min(parts[given], cache_read)), parts[given] + cache_read - tokens_in)
-        tokens_in, tokens_out, cache_read = (
-            tokens_in - parts[given],
-            tokens_out - parts[made],
-            cache_read - parts[cached],
-        )
+        tokens_in -= parts[given]
+        tokens_out -= parts[made]
+        cache_read -= parts[cached]
     return parts
 
 

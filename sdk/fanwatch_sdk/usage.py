@@ -47,6 +47,13 @@ PART_ATTRIBUTES = {
     ),
 }
 
+TIER_ATTRIBUTES = (
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+    "openai.request.service_tier",
+    "gen_ai.openai.request.service_tier",
+)
+
 
 @dataclass(frozen=True)
 class Usage:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 
 import fanwatch_sdk as fw
 import pytest
-from fanwatch_sdk.usage import PART_ATTRIBUTES, TOKEN_ATTRIBUTES
+from fanwatch_sdk.usage import PART_ATTRIBUTES, TIER_ATTRIBUTES, TOKEN_ATTRIBUTES
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import Instrumentation
@@ -107,6 +107,7 @@ def test_the_sdk_and_the_server_know_the_same_names_for_counts():
     assert list(TOKEN_ATTRIBUTES.values()) == fields
     terms = {**genai.DIALECT.terms, **anthropic.DIALECT.terms}
     assert {name: keys for name, keys in terms.items() if name.endswith("_tokens")} == PART_ATTRIBUTES
+    assert terms["service_tier"] == TIER_ATTRIBUTES
 
 
 @pytest.mark.parametrize("is_reported_too", [False, True])

@@ -22,17 +22,11 @@ from fanwatch_sdk.cap import dollars
 from fanwatch_sdk.scope import Scope, scope_in
 from fanwatch_sdk.spans import TRACER_NAME
 from fanwatch_sdk.turn import Turn
-from fanwatch_sdk.usage import PART_ATTRIBUTES, TOKEN_ATTRIBUTES, Usage, load_price_list
+from fanwatch_sdk.usage import PART_ATTRIBUTES, TIER_ATTRIBUTES, TOKEN_ATTRIBUTES, Usage, load_price_list
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "embeddings")
 _FAILED_FINISHES = ("error", "content_filter", "refusal")
 _COST_ATTRIBUTES = ("fanout.cost.usd", "gen_ai.usage.cost", "operation.cost")
-_TIER_ATTRIBUTES = (
-    "openai.response.service_tier",
-    "gen_ai.openai.response.service_tier",
-    "openai.request.service_tier",
-    "gen_ai.openai.request.service_tier",
-)
 _COMPACTION_ATTRIBUTES = {name: [f"anthropic.usage.compaction.{name}"] for name in ("input_tokens", "output_tokens")}
 _REASONING_ATTRIBUTES = ("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens")
 
@@ -167,7 +161,7 @@ def _usage(attributes: Mapping[str, Any]) -> Usage | None:
 
 
 def _terms(attributes: Mapping[str, Any]) -> dict[str, str | int]:
-    tier = next((str(attributes[key]) for key in _TIER_ATTRIBUTES if key in attributes), "")
+    tier = next((str(attributes[key]) for key in TIER_ATTRIBUTES if key in attributes), "")
     terms: dict[str, str | int] = {"service_tier": tier, **_counts(attributes, PART_ATTRIBUTES)}
     return {name: value for name, value in terms.items() if value}
 

@@ -104,7 +104,7 @@ OPENINFERENCE_AUDIO = {"token_count.prompt_details.audio": 9000, "token_count.co
 CLAUDE, REALTIME = ({LANGFUSE + "model.name": model} for model in ("claude-sonnet-4-5", "gpt-realtime"))
 NOVEMBER = 160 * 86400
 
-# By hand, from the table's rates.
+# Worked out from the table's rates.
 ON_OTHER_TERMS = {
     "default tier": (genai("gpt-5.4", {SERVED: "default"}), "0.0325"),
     "flex": (genai("gpt-5.4", {SERVED: "flex"}), "0.01625"),
